@@ -1,0 +1,295 @@
+/*
+ * record.h: librecord reads and writes TFRecord files.
+ *
+ * - An offset is the position of a record's length field in the uncompressed stream, as in
+ *   TensorFlow.
+ * - A function that can fail returns a rec_status and, when `err` is not NULL, describes the
+ *   failure there. Other outputs are set only on success, unless the function says otherwise.
+ * - An object is used by one thread at a time. The library has no globals, threads or logging.
+ * - Functions named *_free accept NULL. Zeroed options, or NULL, select the defaults.
+ */
+#ifndef RECORD_H
+#define RECORD_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/uio.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Results ---- */
+
+/* The numbers are also the status codes of recordd's binary protocol. */
+typedef enum rec_status {
+    REC_OK = 0,
+    REC_OUT_OF_RANGE = 1,    /* at or past the clean end */
+    REC_INCOMPLETE = 2,      /* the file or its compressed stream stops short here */
+    REC_BAD_OFFSET = 3,      /* not the start of a record */
+    REC_DATA_LOSS = 4,       /* the stored bytes are damaged; the detail starts "Data loss" */
+    REC_NOT_RECORD_FILE = 5, /* no sound first header and no known codec */
+    REC_BAD_REQUEST = 6,
+    REC_UNAUTHENTICATED = 7,
+    REC_NOT_FOUND = 8,
+    REC_FORBIDDEN = 9,
+    REC_CONFLICT = 10,
+    REC_STALE = 11,
+    REC_TOO_LARGE = 12,
+    REC_BUSY = 13, /* out of memory or descriptors for now */
+    REC_NO_SPACE = 14,
+    REC_IO_ERROR = 15,
+    REC_OUTCOME_UNKNOWN = 16 /* a write may or may not be stored */
+} rec_status;
+
+#define REC_NO_OFFSET UINT64_MAX
+#define REC_DETAIL_SIZE 512
+
+typedef struct rec_error {
+    rec_status status;
+    int sys_errno;   /* the errno behind the failure, or 0 */
+    uint64_t offset; /* the record concerned, or REC_NO_OFFSET */
+    /* If that record's header is sound, where it ends (at most INT64_MAX); else REC_NO_OFFSET. */
+    uint64_t next_offset;
+    char detail[REC_DETAIL_SIZE];
+} rec_error;
+
+/* "out_of_range", "data_loss" and so on; "unknown" for a number that is no status. */
+const char *rec_status_name(rec_status status);
+/* The HTTP status code that recordd sends for `status`. */
+unsigned rec_status_http(rec_status status);
+
+/* Fills `err`, if not NULL, and returns `status`. */
+rec_status rec_fail(rec_error *err, rec_status status, uint64_t offset, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
+/* The same for a failed system call: picks the status and adds ": " and the text of `errnum`. */
+rec_status rec_fail_errno(rec_error *err, int errnum, uint64_t offset, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
+
+/* ---- Frames: length (8 bytes), its checksum (4), payload, its checksum (4) ---- */
+
+#define REC_HEADER_SIZE 12
+#define REC_FOOTER_SIZE 4
+#define REC_FRAME_OVERHEAD (REC_HEADER_SIZE + REC_FOOTER_SIZE)
+#define REC_DEFAULT_MAX_RECORD ((uint64_t)256 << 20)
+
+/* A verified record. Its frame starts at data - REC_HEADER_SIZE. */
+typedef struct rec_record {
+    const uint8_t *data;
+    size_t size;
+    uint32_t stored_crc; /* the payload's masked checksum, as it stands in the frame */
+} rec_record;
+
+/* CRC32C of `data`, continuing from `crc`; start with 0. */
+uint32_t rec_crc32c(uint32_t crc, const void *data, size_t size);
+/* The form in which frames store a CRC32C. */
+uint32_t rec_crc_mask(uint32_t crc);
+
+/* Writes the header and footer around the `size` bytes at frame + REC_HEADER_SIZE. */
+void rec_frame_seal(uint8_t *frame, size_t size);
+/* Whether the REC_HEADER_SIZE bytes at `header` are sound; if so, sets the payload's size. */
+bool rec_frame_header(const uint8_t *header, uint64_t *size);
+/*
+ * Verifies the frame at the start of `bytes`; `offset` only labels errors. Fails with
+ * REC_OUT_OF_RANGE when `available` is 0, REC_INCOMPLETE or REC_DATA_LOSS.
+ */
+rec_status rec_frame_parse(const uint8_t *bytes, size_t available, uint64_t offset,
+                           rec_record *record, rec_error *err);
+
+/* ---- Files: every byte that the library reads or writes goes through a rec_io table ---- */
+
+/* Each function returns 0 or an errno value. Those that a file does not support may be NULL. */
+typedef struct rec_io {
+    /* May read less than asked; reads 0 bytes only at the end of the file. */
+    int (*read_at)(void *context, uint64_t file_offset, void *into, size_t size, size_t *done);
+    /* Writes at the end of the file. May write less than asked. */
+    int (*append)(void *context, const struct iovec *parts, int count, size_t *done);
+    int (*size)(void *context, uint64_t *size);
+    int (*truncate)(void *context, uint64_t size);
+    /* Returns once all that was written would survive a power loss. */
+    int (*sync)(void *context);
+    /* Releases the context. */
+    int (*close)(void *context);
+} rec_io;
+
+typedef struct rec_file rec_file;
+
+typedef enum rec_open_mode {
+    REC_OPEN_READ,
+    REC_OPEN_CREATE, /* a new file; REC_CONFLICT if the path exists */
+    REC_OPEN_APPEND  /* an existing file, or else a new one */
+} rec_open_mode;
+
+/* A regular file. If this call creates it, its first sync also syncs the directory. */
+rec_status rec_file_open(const char *path, rec_open_mode mode, rec_file **file, rec_error *err);
+/* Borrows `fd`. To be written to, it must have O_APPEND. */
+rec_status rec_file_from_fd(int fd, rec_file **file, rec_error *err);
+/* A growable file in memory, starting as a copy of `data`. */
+rec_status rec_file_memory(const void *data, size_t size, rec_file **file, rec_error *err);
+/* A file of your own. `io` must outlive it. */
+rec_status rec_file_new(const rec_io *io, void *context, rec_file **file, rec_error *err);
+/* Reads stored bytes. `done` is less than `size` only at the end of the file. */
+rec_status rec_file_read(rec_file *file, uint64_t file_offset, void *into, size_t size,
+                         size_t *done, rec_error *err);
+rec_status rec_file_size(rec_file *file, uint64_t *size, rec_error *err);
+/* Frees `file` whatever the result. Accepts NULL. */
+rec_status rec_file_close(rec_file *file, rec_error *err);
+
+/* ---- Compression, which wraps the whole file ---- */
+
+typedef enum rec_codec {
+    REC_CODEC_AUTO = 0, /* reading: told from content; writing: as the file is, or none */
+    REC_CODEC_NONE = 1,
+    REC_CODEC_GZIP = 2,
+    REC_CODEC_ZLIB = 3,
+    REC_CODEC_SNAPPY = 4 /* TensorFlow's own block framing; read only */
+} rec_codec;
+
+/* "auto", "none", "gzip", "zlib" or "snappy". */
+const char *rec_codec_name(rec_codec codec);
+/*
+ * Tells the codec from the first bytes. Succeeds for a file with a sound first header, after any
+ * decompression, and for one with no content. Otherwise fails with REC_NOT_RECORD_FILE, with
+ * REC_INCOMPLETE while there is too little to tell, or with REC_DATA_LOSS for a damaged gzip
+ * stream. On those two, `codec` is set to the likeliest one.
+ */
+rec_status rec_detect(rec_file *file, rec_codec *codec, rec_error *err);
+
+/* ---- Reading ---- */
+
+typedef struct rec_reader rec_reader;
+
+typedef struct rec_reader_options {
+    rec_codec codec;
+    size_t buffer_size;  /* bytes to read ahead in a plain file; default none */
+    uint64_t max_record; /* a larger payload is REC_TOO_LARGE; default REC_DEFAULT_MAX_RECORD */
+} rec_reader_options;
+
+typedef struct rec_counts {
+    uint64_t records;
+    uint64_t payload_bytes;
+    uint64_t end_offset; /* payload_bytes + REC_FRAME_OVERHEAD * records */
+} rec_counts;
+
+/* Borrows `file`, and reads nothing yet. */
+rec_status rec_reader_new(rec_file *file, const rec_reader_options *options, rec_reader **reader,
+                          rec_error *err);
+void rec_reader_free(rec_reader *reader);
+/*
+ * Reads and verifies the record at *offset, and moves *offset to the next one. The record is valid
+ * until the next call on `reader`. A failure leaves *offset alone, and a retry looks at the file
+ * again, so a growing file can be followed. Going back in a compressed file inflates it again from
+ * its start. A reader cannot tell a wrong offset from damage: both are REC_DATA_LOSS.
+ */
+rec_status rec_reader_read(rec_reader *reader, uint64_t *offset, rec_record *record,
+                           rec_error *err);
+/*
+ * Passes over `count` records of any size, checking only their headers. On failure too, *offset
+ * follows the last whole record and *skipped tells how many there were.
+ */
+rec_status rec_reader_skip(rec_reader *reader, uint64_t *offset, uint64_t count, uint64_t *skipped,
+                           rec_error *err);
+/*
+ * Counts the whole file afresh, checking only headers. Succeeds if the file ends cleanly. On
+ * failure too, `counts` covers the whole records before the break.
+ */
+rec_status rec_reader_count(rec_reader *reader, rec_counts *counts, rec_error *err);
+
+/* ---- Writing ---- */
+
+typedef struct rec_writer rec_writer;
+
+typedef struct rec_writer_options {
+    rec_codec codec;
+    int level; /* 1 (fast) to 9 (small); default zlib's */
+} rec_writer_options;
+
+/*
+ * Borrows `file`, and writes at its end. A file with content is verified first: it must end
+ * cleanly, and be plain or gzip as the options say. After a failed write, flush or sync, every
+ * later call repeats that failure.
+ */
+rec_status rec_writer_new(rec_file *file, const rec_writer_options *options, rec_writer **writer,
+                          rec_error *err);
+/* Closes the writer if it is still open, with no way to report a failure. */
+void rec_writer_free(rec_writer *writer);
+rec_status rec_writer_write(rec_writer *writer, const void *data, size_t size, rec_error *err);
+/* Writes one record whose payload is `parts` joined. */
+rec_status rec_writer_writev(rec_writer *writer, const struct iovec *parts, size_t count,
+                             rec_error *err);
+/* The offset that the next record will have. */
+uint64_t rec_writer_offset(const rec_writer *writer);
+/* Makes all records so far readable by others. */
+rec_status rec_writer_flush(rec_writer *writer, rec_error *err);
+/* Flushes, and makes them durable. A failed sync is REC_OUTCOME_UNKNOWN. */
+rec_status rec_writer_sync(rec_writer *writer, rec_error *err);
+/*
+ * Flushes and ends a compressed stream; the file stays open. Afterwards, only sync and close are
+ * allowed, and other calls are REC_BAD_REQUEST.
+ */
+rec_status rec_writer_close(rec_writer *writer, rec_error *err);
+
+/*
+ * Appends `parts`, stored bytes that the caller has framed, to a file of exactly `file_size` bytes,
+ * and syncs it. REC_OK: they are durable. REC_OUTCOME_UNKNOWN: the sync failed, a failed write
+ * could not be undone, or someone else wrote meanwhile. Any other result: the file is as it was,
+ * and REC_CONFLICT means that it has another size.
+ */
+rec_status rec_commit(rec_file *file, uint64_t file_size, const struct iovec *parts, size_t count,
+                      rec_error *err);
+
+/* ---- Indexes: record numbers to offsets and back, in 4 bytes per record ---- */
+
+typedef struct rec_index rec_index;
+
+rec_status rec_index_new(rec_index **index, rec_error *err);
+/*
+ * A second index with the same records, in constant time. The two share memory, yet behave as
+ * separate objects: adding to one never changes the other, even from another thread. Any number of
+ * threads may read or share an index that nobody adds to.
+ */
+rec_status rec_index_share(const rec_index *index, rec_index **copy, rec_error *err);
+void rec_index_free(rec_index *index);
+/* Adds the record that starts at rec_index_end(). */
+rec_status rec_index_add(rec_index *index, uint64_t payload_size, uint32_t stored_crc,
+                         rec_error *err);
+uint64_t rec_index_count(const rec_index *index);
+uint64_t rec_index_end(const rec_index *index);
+/* A hash of every length and stored checksum, in order. */
+uint64_t rec_index_digest(const rec_index *index);
+/* The offset of record `number`, which is at most the count; the count gives the end. */
+uint64_t rec_index_offset(const rec_index *index, uint64_t number);
+/* The number of the record that holds the byte at `offset`; the count from the end on. */
+uint64_t rec_index_find(const rec_index *index, uint64_t offset);
+
+/* ---- Scanning: walking a file's frames in steps, in constant memory ---- */
+
+typedef struct rec_scanner rec_scanner;
+
+typedef struct rec_scanner_options {
+    rec_codec codec;
+    uint64_t offset; /* the record to start at */
+    bool verify;     /* check payloads too, not only headers */
+} rec_scanner_options;
+
+/* Borrows `file`, and reads nothing yet. */
+rec_status rec_scanner_new(rec_file *file, const rec_scanner_options *options,
+                           rec_scanner **scanner, rec_error *err);
+void rec_scanner_free(rec_scanner *scanner);
+/*
+ * Walks on, adding whole records to `index` unless that is NULL. Returns REC_OK when it has passed
+ * `max_records` records or read about `max_bytes`, and can go on; otherwise what stopped it:
+ * REC_OUT_OF_RANGE at the clean end, REC_INCOMPLETE, REC_DATA_LOSS and so on. After the first two,
+ * another run takes in what the file has gained, without inflating anything twice.
+ */
+rec_status rec_scanner_run(rec_scanner *scanner, rec_index *index, uint64_t max_records,
+                           uint64_t max_bytes, rec_error *err);
+/* Where the last whole record ends. */
+uint64_t rec_scanner_offset(const rec_scanner *scanner);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
