@@ -19,6 +19,7 @@ include lib/local.am
 include proto/local.am
 include daemon/local.am
 include cli/local.am
+include tests/local.am
 
 if !HAVE_CHECK
 check-local:

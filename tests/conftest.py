@@ -1,0 +1,58 @@
+"""Fixtures for the black-box tests. A test that takes `transport` or `client` runs three times:
+over HTTP, and with the binary protocol over TCP and over a Unix socket."""
+
+import contextlib
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support.daemon import TRANSPORTS, Daemon  # noqa: E402
+from support.polling import DEADLINE_S  # noqa: E402
+
+
+@pytest.fixture
+def root(tmp_path):
+    """An empty folder to serve. Its parent is free for files that must stay out of reach."""
+    folder = tmp_path.resolve() / "served"
+    folder.mkdir()
+    return folder
+
+
+@pytest.fixture
+def serve():
+    """Starts a daemon with the given arguments. After the test, it must exit cleanly."""
+    with contextlib.ExitStack() as running:
+
+        def start(*arguments, threads=2, deadline_s=DEADLINE_S, **options):
+            daemon = Daemon("--threads", threads, *arguments, **options)
+            running.callback(daemon.close)
+            daemon.wait_until_listening(deadline_s)
+            return daemon
+
+        yield start
+
+
+@pytest.fixture
+def daemon(serve, root):
+    return serve("--writable", root)
+
+
+@pytest.fixture(params=TRANSPORTS)
+def transport(request):
+    return request.param
+
+
+@pytest.fixture
+def client(daemon, transport):
+    return daemon.connect(transport)
+
+
+@pytest.fixture
+def http(daemon):
+    return daemon.connect("http")
+
+
+@pytest.fixture(params=["tcp", "unix"])
+def binary(daemon, request):
+    return daemon.connect(request.param)

@@ -1,0 +1,76 @@
+"""recordctl append."""
+
+import json
+
+import pytest
+
+from support.frames import A, B, C, flipped, frames, gzipped
+from support.programs import recordctl
+
+
+@pytest.fixture(params=["tcp", "unix"])
+def target(request, daemon):
+    return daemon.target("log", request.param)
+
+
+def test_standard_input_is_one_record(root, http, target):
+    reply = json.loads(recordctl("append", target, stdin=b"hello").stdout)
+    generation = f"{http.info('log').generation:016x}"
+    assert reply == {
+        "offset": 0,
+        "next_offset": 21,
+        "index": 0,
+        "count": 1,
+        "generation": generation,
+    }
+    assert (root / "log").read_bytes() == frames([b"hello"])
+
+
+def test_each_file_is_one_record(root, tmp_path, target):
+    (tmp_path / "a").write_bytes(b"aaaa")
+    (tmp_path / "c").write_bytes(b"cccc")
+    recordctl("append", target, tmp_path / "a", "-", tmp_path / "c", stdin=b"bbbb")
+    assert (root / "log").read_bytes() == A + B + C
+
+
+def test_each_line_is_one_record(root, target):
+    recordctl("append", target, "--format", "lines", stdin=b"one\n\nthree\0\nlast")
+    assert (root / "log").read_bytes() == frames([b"one", b"", b"three\0", b"last"])
+
+
+def test_record_files_of_any_codec_are_copied(root, tmp_path, target):
+    (tmp_path / "plain").write_bytes(A)
+    recordctl("append", target, "--format=tfrecord", tmp_path / "plain", "-", stdin=gzipped(B + C))
+    assert (root / "log").read_bytes() == A + B + C
+
+
+def test_faulty_input_stores_nothing(root, tmp_path, target):
+    (root / "log").write_bytes(A)
+    for code, arguments, stdin in (
+        ("bad_request", ["--format=lines"], b""),
+        ("incomplete", ["--format=tfrecord"], B + C[:-1]),
+        ("data_loss", ["--format=tfrecord"], B + flipped(C, 13)),
+        ("not_found", ["-", tmp_path / "missing"], b"lost"),
+    ):
+        result = recordctl("append", target, *arguments, stdin=stdin, status=1)
+        assert f": {code}: " in result.stderr
+        assert result.stdout == b""
+    assert (root / "log").read_bytes() == A
+
+
+def test_expect_offset_must_be_the_end(root, target):
+    (root / "log").write_bytes(A)
+    refusal = recordctl("append", target, "--expect-offset", 0, stdin=b"lost", status=1)
+    assert refusal.stderr.startswith("recordctl: log: conflict: ")
+    recordctl("append", target, "--expect-offset", 20, stdin=b"bbbb")
+    assert (root / "log").read_bytes() == A + B
+
+
+def test_input_over_the_request_limit_takes_several_requests(root, serve):
+    daemon = serve("--writable", "--max-record", "1K", root)
+    count = 3 * daemon.connect("tcp").limits.max_body // 1000
+    lines = [b"%1000d" % (number % 100) for number in range(count)]
+    options = ["--format=lines", "--expect-offset=0"]
+    result = recordctl("append", daemon.target("log"), *options, stdin=b"\n".join(lines))
+    assert json.loads(result.stdout)["count"] == count
+    assert (root / "log").read_bytes() == frames(lines)

@@ -1,0 +1,1 @@
+"""What the black-box tests share. It uses none of the project's own code."""

@@ -1,0 +1,107 @@
+"""Starts a daemon on free ports, and holds it to a clean exit."""
+
+import contextlib
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import urllib.parse
+from pathlib import Path
+
+from support.binary_client import BinaryClient
+from support.http_client import HttpClient
+from support.polling import DEADLINE_S, eventually
+from support.programs import RECORDD, assert_no_sanitizer_report, environment
+
+TRANSPORTS = ["http", "tcp", "unix"]
+
+
+class Daemon:
+    """`command` stands for recordd, and must end by becoming it, so that signals reach it."""
+
+    def __init__(self, *arguments, command=(RECORDD,), env=None, cwd=None):
+        # Not under the test's own folder, whose name can be too long for a Unix socket.
+        self._folder = Path(tempfile.mkdtemp(prefix="recordd-"))
+        self._clients = []
+        self._stdout = self._folder / "stdout"
+        self._stderr = self._folder / "stderr"
+        self.addresses = {"unix": str(self._folder / "socket")}
+        own = [
+            *("--http", "127.0.0.1:0"),
+            *("--binary", "127.0.0.1:0"),
+            *("--binary", f"unix:{self.addresses['unix']}"),
+            *("--state-dir", self._folder / "state"),
+            *("--cache-dir", self._folder / "cache"),
+        ]
+        with self._stdout.open("wb") as stdout, self._stderr.open("wb") as stderr:
+            self.process = subprocess.Popen(
+                list(map(str, [*command, *own, *arguments])),
+                stdin=subprocess.DEVNULL,
+                stdout=stdout,
+                stderr=stderr,
+                env=environment(**(env or {})),
+                cwd=cwd,
+            )
+
+    def wait_until_listening(self, deadline_s=DEADLINE_S):
+        def listening():
+            assert self.process.poll() is None, self.log
+            return re.search(r"^Try: .*\n", self.banner, re.MULTILINE)
+
+        eventually(listening, "the daemon to listen", deadline_s)
+        for transport, scheme in (("http", "http"), ("tcp", "recordd")):
+            port = re.search(rf" {scheme}://127\.0\.0\.1:(\d+)$", self.banner, re.MULTILINE)
+            self.addresses[transport] = ("127.0.0.1", int(port[1]))
+        self.http_url = "http://{}:{}".format(*self.addresses["http"])
+        self.binary_url = "recordd://{}:{}".format(*self.addresses["tcp"])
+
+    @property
+    def banner(self):
+        return self._stdout.read_text(errors="replace")
+
+    @property
+    def log(self):
+        return self._stderr.read_text(errors="replace")
+
+    def connect(self, transport, token=None):
+        kind = HttpClient if transport == "http" else BinaryClient
+        client = kind(self.addresses[transport], token)
+        self._clients.append(client)
+        return client
+
+    def target(self, file, transport="tcp"):
+        """How recordctl names `file`."""
+        unix_url = "recordd+unix://" + urllib.parse.quote(self.addresses["unix"], safe="")
+        return f"{self.binary_url if transport == 'tcp' else unix_url}/{urllib.parse.quote(file)}"
+
+    def descriptors(self):
+        """What each of the daemon's open descriptors refers to."""
+        targets = []
+        for link in Path(f"/proc/{self.process.pid}/fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                targets.append(str(link.readlink()))
+        return targets
+
+    def sockets(self):
+        return sum(target.startswith("socket:") for target in self.descriptors())
+
+    def wait_for_clean_exit(self):
+        status = self.process.wait(DEADLINE_S)
+        assert_no_sanitizer_report(self.log)
+        assert status == 0, self.log
+
+    def stop(self):
+        self.process.terminate()
+        self.wait_for_clean_exit()
+
+    def close(self):
+        try:
+            for client in self._clients:
+                client.close()
+            self.stop()
+        finally:
+            self.process.kill()
+            self.process.wait()
+            sys.stderr.write(self.log)
+            shutil.rmtree(self._folder)
