@@ -121,7 +121,6 @@ static rec_status enter_record(struct run *run)
     plan_reads(run);
     if (jumps(run)) {
         walk->position = frame_advance(walk->position, walk->payload_size);
-        spend(run, SMALLEST_READ); /* the disk reads a page, however little we ask for */
     } else if (walk->payload_size < LARGEST_READ) {
         /* With its header kept in the window, a cut record can be read later without a rewind. */
         status =
@@ -164,7 +163,11 @@ static rec_status leave_record(struct run *run)
         stream_distrust(run->stream, walk->offset);
         return frame_fail_payload(run->err, walk->offset, walk->position + REC_FOOTER_SIZE);
     }
-    spend(run, REC_FRAME_OVERHEAD);
+    /*
+     * A jump costs the disk a page. It is charged only now, so that no run pauses between a header
+     * and the proof that its record is whole.
+     */
+    spend(run, jumps(run) ? SMALLEST_READ : REC_FRAME_OVERHEAD);
     return accept_record(run, walk->payload_size, stored_crc);
 }
 

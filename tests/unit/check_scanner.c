@@ -214,7 +214,7 @@ START_TEST(a_torn_tail_that_is_replaced_leaves_no_trace)
     struct disk *disk = disk_new(&frames, REC_CODEC_NONE);
     blob_add_header(&disk->bytes, 10000);
     struct scan scan = scan_start(disk->file, (rec_scanner_options){0});
-    expect_status(scan_run(scan, 1 + _i, UINT64_MAX), _i ? REC_INCOMPLETE : REC_OK);
+    expect_status(scan_run(scan, UINT64_MAX, LETTER_FRAME + _i), _i ? REC_INCOMPLETE : REC_OK);
 
     uint64_t seed = 27;
     blob_add_random_record(&frames, 20000, &seed);
