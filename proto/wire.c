@@ -185,11 +185,12 @@ bool wire_get_hello_reply(struct wire_bytes body, struct wire_hello_reply *reply
 {
     struct decoder from = decoder_of(body);
     reply->version = get_int(&from, 2);
-    reply->writable = get_int(&from, 1) == 1;
+    uint8_t writable = get_int(&from, 1);
+    reply->writable = writable;
     reply->max_items = get_int(&from, 4);
     reply->max_body = get_int(&from, 4);
     reply->max_record = get_int(&from, 8);
-    return at_end(&from);
+    return at_end(&from) && writable <= 1;
 }
 
 /* ---- INFO ---- */

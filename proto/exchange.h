@@ -1,0 +1,54 @@
+/* exchange.h: the inside of a client, and one request with its reply. Private to the client. */
+#ifndef PROTO_EXCHANGE_H
+#define PROTO_EXCHANGE_H
+
+#include "proto/buffer.h"
+#include "proto/client.h"
+
+#include <limits.h>
+
+/* An error body with the longest strings. The other fields of READ and INFO fit twice that. */
+#define EXCHANGE_MAX_ERROR (16 + 2 * (2 + (uint64_t)UINT16_MAX))
+
+struct client {
+    char *address;
+    char *token;
+    uint64_t connect_ms;
+    uint64_t call_ms;
+    int fd;                         /* -1 while not connected */
+    struct wire_hello_reply limits; /* of this connection */
+    uint64_t last_id;
+    struct byte_buffer request; /* a body, without its frames */
+    struct byte_buffer reply;   /* a header and a body */
+    struct byte_buffer results; /* what a client_batch points to */
+    char error_file[PATH_MAX];
+};
+
+struct exchange {
+    uint8_t op;
+    uint16_t flags;
+    struct wire_bytes frames; /* sent behind client.request */
+    uint64_t max_reply;       /* the longest body that this request can rightly get */
+    uint64_t deadline;
+    bool sent;               /* set once the whole request has left */
+    struct wire_bytes reply; /* set on success */
+};
+
+/* Sizes client->request for a body of `size` bytes, which the caller then encodes there. */
+rec_status exchange_prepare(struct client *client, size_t size, rec_error *err);
+/* Sends the request and receives the reply. Disconnects unless the server's answer is sound. */
+rec_status exchange_run(struct client *client, struct exchange *exchange, rec_error *err);
+/* Reports an error that the server sent. */
+rec_status exchange_server_error(struct client *client, rec_status status,
+                                 const struct wire_error *error, rec_error *err);
+/* Disconnects, and reports a reply that breaks the protocol by having `fault`. */
+rec_status exchange_bad_reply(struct client *client, const char *fault, rec_error *err);
+/* Disconnects, and reports that `errnum` stopped the `action`, such as "connecting to". */
+rec_status exchange_failed(struct client *client, const char *action, int errnum, rec_error *err);
+
+static inline bool exchange_is_status(uint8_t number)
+{
+    return number <= REC_OUTCOME_UNKNOWN;
+}
+
+#endif

@@ -1,0 +1,549 @@
+/* check_client.c: the client against a scripted peer, which runs on a thread of the test. */
+#include "proto/client.h"
+#include "proto/transport.h"
+#include "tests/support/runner.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define ROOM 512
+#define GENERATION 7
+#define LONG_MS 20000
+#define SHORT_MS 100
+#define MAX_BODY (64 << 20)
+#define FRAME_SIZE 19 /* of every test record */
+#define SPAN_SIZE 36
+
+/* ---- The peer ---- */
+
+/* How the peer answers each request. The test changes it only between calls. */
+struct script {
+    uint8_t body[ROOM];
+    size_t size;
+    uint8_t status;
+    size_t flip_at; /* in the whole message */
+    uint8_t flip_mask;
+    size_t withheld;      /* bytes left off the end */
+    bool hang_up;         /* after the answer */
+    bool dribble;         /* one byte at a time */
+    int delay_ms;         /* before each send */
+    const char *greeting; /* sent in place of the magic and HELLO's reply */
+};
+
+static struct {
+    int listener;
+    struct address address;
+    char text[32];
+    pthread_t thread;
+    pthread_mutex_t lock; /* held by the test, except during a call */
+    struct script script;
+    int connections;
+    int hang_ups;
+    struct wire_header request; /* the latest */
+    uint8_t request_body[ROOM];
+} peer = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static struct client *client;
+static rec_error err;
+
+static bool receive_all(int fd, void *into, size_t size)
+{
+    return size == 0 || recv(fd, into, size, MSG_WAITALL) == (ssize_t)size;
+}
+
+static void answer(int fd, struct wire_header header, const struct script *script)
+{
+    uint8_t message[WIRE_HEADER_SIZE + ROOM];
+    header = (struct wire_header){script->size, header.op, script->status, 0, header.id};
+    wire_put_header(message, &header);
+    memcpy(message + WIRE_HEADER_SIZE, script->body, script->size);
+    message[script->flip_at] ^= script->flip_mask;
+    size_t size = WIRE_HEADER_SIZE + script->size - script->withheld;
+    size_t step = script->dribble ? 1 : size;
+    for (size_t done = 0; done < size; done += step) {
+        poll(NULL, 0, script->delay_ms);
+        if (send(fd, message + done, step, MSG_NOSIGNAL) < 0)
+            return;
+    }
+}
+
+static void greet(int fd, struct wire_header header, struct wire_bytes body, const char *greeting)
+{
+    if (greeting) {
+        send(fd, greeting, strlen(greeting), MSG_NOSIGNAL);
+        return;
+    }
+    struct script script = {0};
+    struct wire_hello hello;
+    if (wire_get_hello(body, &hello) && hello.token.size == 6 &&
+        memcmp(hello.token.text, "secret", 6) == 0) {
+        struct wire_hello_reply limits = {WIRE_VERSION, true, 3, MAX_BODY, 1024};
+        script.size = wire_put_hello_reply(script.body, &limits);
+    } else {
+        struct wire_error error = {WIRE_NONE, WIRE_NONE, wire_str_of(""), wire_str_of("who?")};
+        script.status = REC_UNAUTHENTICATED;
+        script.size = wire_put_error(script.body, &error);
+    }
+    send(fd, WIRE_MAGIC, WIRE_MAGIC_SIZE, MSG_NOSIGNAL);
+    answer(fd, header, &script);
+}
+
+static bool serve_request(int fd)
+{
+    uint8_t bytes[ROOM];
+    struct wire_header header;
+    if (!receive_all(fd, bytes, WIRE_HEADER_SIZE))
+        return false;
+    wire_get_header(bytes, &header);
+    if (header.length > ROOM || !receive_all(fd, bytes, header.length))
+        return false;
+
+    pthread_mutex_lock(&peer.lock);
+    struct script script = peer.script;
+    peer.connections += header.op == WIRE_HELLO;
+    peer.request = header;
+    memcpy(peer.request_body, bytes, header.length);
+    pthread_mutex_unlock(&peer.lock);
+
+    if (header.op == WIRE_HELLO) {
+        greet(fd, header, (struct wire_bytes){bytes, header.length}, script.greeting);
+        return true;
+    }
+    answer(fd, header, &script);
+    return !script.hang_up;
+}
+
+/* Hangs up on a request of more than ROOM bytes without reading it. */
+static void *serve(void *unused)
+{
+    for (int fd; (fd = accept(peer.listener, NULL, NULL)) >= 0;) {
+        char magic[WIRE_MAGIC_SIZE];
+        bool open =
+            receive_all(fd, magic, sizeof magic) && memcmp(magic, WIRE_MAGIC, sizeof magic) == 0;
+        while (open)
+            open = serve_request(fd);
+        close(fd);
+        pthread_mutex_lock(&peer.lock);
+        peer.hang_ups++;
+        pthread_mutex_unlock(&peer.lock);
+    }
+    return unused;
+}
+
+static int bind_loopback(struct address *address)
+{
+    size_t count;
+    ck_assert_int_eq(address_resolve("127.0.0.1:0", 0, address, 1, &count, NULL), REC_OK);
+    int fd = socket(AF_INET, SOCK_STREAM, 0);
+    ck_assert_int_eq(bind(fd, (struct sockaddr *)&address->storage, address->size), 0);
+    ck_assert_int_eq(getsockname(fd, (struct sockaddr *)&address->storage, &address->size), 0);
+    return fd;
+}
+
+static void use_client(const char *token, uint64_t connect_ms, uint64_t call_ms)
+{
+    client_free(client);
+    struct client_options options = {token, connect_ms, call_ms};
+    ck_assert_int_eq(client_new(peer.text, &options, &client, &err), REC_OK);
+}
+
+static void set_up(void)
+{
+    peer.listener = bind_loopback(&peer.address);
+    ck_assert_int_eq(listen(peer.listener, 8), 0);
+    snprintf(peer.text, sizeof peer.text, "127.0.0.1:%u",
+             ntohs(((struct sockaddr_in *)&peer.address.storage)->sin_port));
+    peer.script = (struct script){0};
+    peer.connections = peer.hang_ups = 0;
+    pthread_mutex_lock(&peer.lock);
+    ck_assert_int_eq(pthread_create(&peer.thread, NULL, serve, NULL), 0);
+    use_client("secret", LONG_MS, LONG_MS);
+}
+
+static void tear_down(void)
+{
+    client_free(client);
+    client = NULL;
+    pthread_mutex_unlock(&peer.lock);
+    shutdown(peer.listener, SHUT_RDWR);
+    pthread_join(peer.thread, NULL);
+    close(peer.listener);
+}
+
+static rec_status relock(rec_status status)
+{
+    pthread_mutex_lock(&peer.lock);
+    return status;
+}
+
+/* Lets the peer run during one call. */
+#define CALL(call) (pthread_mutex_unlock(&peer.lock), relock(call))
+
+/* ---- Sound replies, and the requests that they answer ---- */
+
+static const struct wire_read read_request = {{{"a", 1}, GENERATION}, WIRE_BY_INDEX, 1, 2, 0};
+static const struct wire_span two_records = {GENERATION, 19, 57, 1, 2, {0}};
+static const struct wire_file batch_files[] = {{{"a", 1}, GENERATION}, {{"b", 1}, 0}};
+static const struct wire_item batch_items[] = {
+    {5, 1, WIRE_BY_INDEX}, {9, 0, WIRE_BY_INDEX}, {38, 0, WIRE_BY_OFFSET}};
+
+static struct wire_span span;
+static struct client_batch batch;
+
+static size_t put_two_frames(uint8_t *out)
+{
+    for (size_t i = 0; i < 2; i++) {
+        memcpy(out + i * FRAME_SIZE + REC_HEADER_SIZE, i ? "bar" : "foo", 3);
+        rec_frame_seal(out + i * FRAME_SIZE, 3);
+    }
+    return 2 * FRAME_SIZE;
+}
+
+static void script_span(const struct wire_span *reply, bool with_frames)
+{
+    struct script *script = &peer.script;
+    *script = (struct script){0};
+    script->size = wire_put_span(script->body, reply);
+    if (with_frames)
+        script->size += put_two_frames(script->body + script->size);
+}
+
+static void script_batch(void)
+{
+    struct script *script = &peer.script;
+    *script = (struct script){0};
+    struct wire_error error = {171, 190, wire_str_of("a"), wire_str_of("Data loss: bad")};
+    script->size = wire_put_batch_reply(script->body, 2, 3, &error);
+    wire_set_generation(script->body, 0, GENERATION);
+    wire_set_generation(script->body, 1, 8);
+    wire_set_result(script->body, 0, (struct wire_result){95, REC_OK});
+    wire_set_result(script->body, 1, (struct wire_result){171, REC_DATA_LOSS});
+    wire_set_result(script->body, 2, (struct wire_result){38, REC_OK});
+    script->size += put_two_frames(script->body + script->size);
+}
+
+static void script_error(rec_status status)
+{
+    struct wire_error error = {19, 38, wire_str_of("dir/a"), wire_str_of("100%s wrong")};
+    peer.script = (struct script){.status = status};
+    peer.script.size = wire_put_error(peer.script.body, &error);
+}
+
+static rec_status call_read(void)
+{
+    return CALL(client_read(client, &read_request, &span, &err));
+}
+
+static rec_status call_batch(void)
+{
+    return CALL(client_batch(client, batch_files, 2, batch_items, 3, &batch, &err));
+}
+
+static rec_status call_append(uint64_t expect_offset)
+{
+    uint8_t frames[2 * FRAME_SIZE];
+    struct wire_append request = {{"a", 1}, expect_offset, {frames, put_two_frames(frames)}};
+    return CALL(client_append(client, &request, &span, &err));
+}
+
+static void assert_payload(const rec_record *record, const char *text)
+{
+    ck_assert_uint_eq(record->size, 3);
+    ck_assert_mem_eq(record->data, text, 3);
+    ck_assert_uint_eq(record->stored_crc, rec_crc_mask(rec_crc32c(0, text, 3)));
+}
+
+static void assert_detail(const char *part)
+{
+    ck_assert_msg(strstr(err.detail, part) != NULL, "no \"%s\" in: %s", part, err.detail);
+}
+
+/* ---- A sound peer ---- */
+
+START_TEST(reads_share_a_connection_and_survive_short_reads)
+{
+    for (int round = 0; round < 2; round++) {
+        script_span(&two_records, true);
+        peer.script.dribble = round;
+        peer.script.delay_ms = round;
+        ck_assert_int_eq(call_read(), REC_OK);
+        ck_assert(span.offset == 19 && span.next_offset == 57 && span.count == 2);
+        rec_record record;
+        ck_assert(client_next_record(&span.frames, &record));
+        assert_payload(&record, "foo");
+        ck_assert(client_next_record(&span.frames, &record));
+        assert_payload(&record, "bar");
+        ck_assert(!client_next_record(&span.frames, &record));
+    }
+    ck_assert_int_eq(peer.connections, 1);
+}
+END_TEST
+
+START_TEST(a_batch_has_a_status_per_item)
+{
+    script_batch();
+    ck_assert_int_eq(call_batch(), REC_OK);
+    ck_assert(batch.generations[0] == GENERATION && batch.generations[1] == 8);
+    assert_payload(&batch.items[0].record, "foo");
+    assert_payload(&batch.items[2].record, "bar");
+    ck_assert(batch.items[0].offset == 95 && batch.items[1].status == REC_DATA_LOSS);
+    ck_assert(batch.failed_count == 1 && batch.first_error.status == REC_DATA_LOSS);
+    ck_assert(batch.first_error.offset == 171 && batch.first_error.next_offset == 190);
+    ck_assert_str_eq(client_error_file(client), "a");
+}
+END_TEST
+
+START_TEST(an_append_sends_its_frames_and_expected_offset)
+{
+    script_span(&two_records, false);
+    ck_assert_int_eq(call_append(19), REC_OK);
+    ck_assert(span.offset == 19 && span.index == 1 && span.count == 2);
+    struct wire_append sent;
+    struct wire_bytes body = {peer.request_body, peer.request.length};
+    ck_assert(wire_get_append(body, peer.request.flags, &sent));
+    ck_assert(sent.expect_offset == 19 && sent.frames.size == 2 * FRAME_SIZE);
+    ck_assert_int_eq(call_append(WIRE_NONE), REC_OK);
+    ck_assert_uint_eq(peer.request.flags, 0);
+}
+END_TEST
+
+START_TEST(info_is_checked)
+{
+    struct wire_info_reply reply = {GENERATION,     2,        38,        45, REC_CODEC_NONE,
+                                    REC_INCOMPLETE, {"a", 1}, {"cut", 3}};
+    struct wire_info_reply info;
+    peer.script.size = wire_put_info_reply(peer.script.body, &reply);
+    ck_assert_int_eq(CALL(client_info(client, &batch_files[0], &info, &err)), REC_OK);
+    ck_assert(info.records == 2 && info.state == REC_INCOMPLETE && info.detail.size == 3);
+    reply.records = 3;
+    wire_put_info_reply(peer.script.body, &reply);
+    ck_assert_int_eq(CALL(client_info(client, &batch_files[0], &info, &err)), REC_IO_ERROR);
+}
+END_TEST
+
+START_TEST(server_errors_arrive_whole_and_keep_the_connection)
+{
+    script_error(REC_TOO_LARGE);
+    ck_assert_int_eq(call_read(), REC_TOO_LARGE);
+    ck_assert(err.offset == 19 && err.next_offset == 38 && err.sys_errno == 0);
+    ck_assert_str_eq(err.detail, "100%s wrong");
+    ck_assert_str_eq(client_error_file(client), "dir/a");
+    script_error(REC_IO_ERROR);
+    ck_assert_int_eq(call_append(0), REC_IO_ERROR);
+    ck_assert_int_eq(peer.connections, 1);
+}
+END_TEST
+
+START_TEST(a_wrong_token_is_not_an_unknown_outcome)
+{
+    use_client("wrong", LONG_MS, LONG_MS);
+    ck_assert_int_eq(call_append(0), REC_UNAUTHENTICATED);
+    ck_assert_int_eq(call_read(), REC_UNAUTHENTICATED);
+}
+END_TEST
+
+START_TEST(requests_beyond_the_limits_are_not_sent)
+{
+    struct wire_item items[4] = {0};
+    ck_assert_int_eq(CALL(client_batch(client, batch_files, 1, items, 4, &batch, &err)),
+                     REC_TOO_LARGE);
+    struct wire_append request = {{"a", 1}, WIRE_NONE, {NULL, MAX_BODY}};
+    ck_assert_int_eq(CALL(client_append(client, &request, &span, &err)), REC_TOO_LARGE);
+    ck_assert_int_eq(peer.request.op, WIRE_HELLO);
+}
+END_TEST
+
+/* ---- A faulty peer ---- */
+
+START_TEST(every_cut_is_an_error_and_the_next_call_reconnects)
+{
+    script_span(&two_records, true);
+    peer.script.hang_up = true;
+    int cuts = WIRE_HEADER_SIZE + (int)peer.script.size;
+    for (int withheld = 1; withheld <= cuts; withheld++) {
+        peer.script.withheld = withheld;
+        ck_assert_int_eq(call_read(), REC_IO_ERROR);
+        ck_assert_int_eq(err.sys_errno, ECONNRESET);
+    }
+    peer.script.withheld = 0;
+    ck_assert_int_eq(call_read(), REC_OK);
+    ck_assert_int_eq(peer.connections, cuts + 1);
+}
+END_TEST
+
+/* That covers a wrong length, op, status, flag, id, generation, offset, index and count. */
+START_TEST(every_flipped_bit_of_a_read_is_caught)
+{
+    script_span(&two_records, true);
+    peer.script.hang_up = true;
+    size_t frames_at = WIRE_HEADER_SIZE + SPAN_SIZE;
+    for (size_t bit = 0; bit < 8 * (frames_at + 2 * FRAME_SIZE); bit++) {
+        peer.script.flip_at = bit / 8;
+        peer.script.flip_mask = 1 << bit % 8;
+        if (bit / 8 < frames_at) {
+            ck_assert_int_eq(call_read(), REC_IO_ERROR);
+            continue;
+        }
+        ck_assert_int_eq(call_read(), REC_DATA_LOSS);
+        ck_assert_uint_eq(err.offset, bit / 8 < frames_at + FRAME_SIZE ? 19 : 38);
+    }
+}
+END_TEST
+
+START_TEST(a_batch_must_answer_its_request)
+{
+    /* The file count, a pinned generation, the item count, a status and the asked offset. */
+    static const size_t fields[] = {0, 2, 18, 22, 41};
+    for (size_t i = 0; i < sizeof fields / sizeof *fields; i++) {
+        script_batch();
+        peer.script.body[fields[i]] ^= 1;
+        ck_assert_int_eq(call_batch(), REC_IO_ERROR);
+        ck_assert_int_eq(err.sys_errno, EPROTO);
+    }
+    script_batch();
+    peer.script.size -= FRAME_SIZE;
+    ck_assert_int_eq(call_batch(), REC_IO_ERROR);
+    script_batch();
+    peer.script.body[peer.script.size - REC_FOOTER_SIZE - 1] ^= 1;
+    ck_assert_int_eq(call_batch(), REC_DATA_LOSS);
+    ck_assert_uint_eq(err.offset, 38);
+}
+END_TEST
+
+START_TEST(an_absurd_length_is_refused_at_once)
+{
+    script_span(&two_records, true);
+    peer.script.flip_at = 3;
+    peer.script.flip_mask = 0xff;
+    ck_assert_int_eq(call_read(), REC_IO_ERROR);
+    assert_detail("impossible length");
+}
+END_TEST
+
+START_TEST(a_stall_and_a_trickle_both_meet_the_deadline)
+{
+    use_client("secret", LONG_MS, SHORT_MS);
+    for (int trickle = 0; trickle < 2; trickle++) {
+        script_span(&two_records, true);
+        peer.script.withheld = !trickle;
+        peer.script.dribble = trickle;
+        peer.script.delay_ms = SHORT_MS / 5;
+        uint64_t earliest = transport_deadline(SHORT_MS);
+        ck_assert_int_eq(call_read(), REC_IO_ERROR);
+        ck_assert_int_eq(err.sys_errno, ETIMEDOUT);
+        ck_assert_uint_ge(transport_deadline(0), earliest);
+    }
+}
+END_TEST
+
+START_TEST(a_wait_adds_to_the_deadline)
+{
+    use_client("secret", LONG_MS, SHORT_MS);
+    script_span(&two_records, true);
+    peer.script.delay_ms = 2 * SHORT_MS;
+    struct wire_read request = read_request;
+    request.wait_ms = LONG_MS;
+    ck_assert_int_eq(CALL(client_read(client, &request, &span, &err)), REC_OK);
+}
+END_TEST
+
+START_TEST(an_append_with_a_lost_or_wrong_reply_has_an_unknown_outcome)
+{
+    script_span(&two_records, false);
+    ck_assert_int_eq(call_append(0), REC_OUTCOME_UNKNOWN);
+    assert_detail("wrong position");
+    peer.script.withheld = WIRE_HEADER_SIZE + SPAN_SIZE;
+    peer.script.hang_up = true;
+    ck_assert_int_eq(call_append(19), REC_OUTCOME_UNKNOWN);
+    ck_assert_int_eq(peer.connections, 2);
+    peer.script.hang_up = false;
+    use_client("secret", LONG_MS, SHORT_MS);
+    ck_assert_int_eq(call_append(19), REC_OUTCOME_UNKNOWN);
+    ck_assert_int_eq(err.sys_errno, ETIMEDOUT);
+}
+END_TEST
+
+START_TEST(an_append_cut_while_sending_is_a_plain_failure)
+{
+    uint8_t *frames = calloc(1, MAX_BODY - ROOM);
+    ck_assert_ptr_nonnull(frames);
+    struct wire_append request = {{"a", 1}, WIRE_NONE, {frames, MAX_BODY - ROOM}};
+    rec_status status = CALL(client_append(client, &request, &span, &err));
+    free(frames);
+    ck_assert_int_eq(status, REC_IO_ERROR);
+    assert_detail("sending to");
+}
+END_TEST
+
+START_TEST(a_connection_closed_while_idle_is_replaced_before_an_append)
+{
+    script_span(&two_records, false);
+    peer.script.hang_up = true;
+    ck_assert_int_eq(call_append(19), REC_OK);
+    while (peer.hang_ups == 0)
+        CALL(poll(NULL, 0, 10));
+    ck_assert_int_eq(call_append(19), REC_OK);
+    ck_assert_int_eq(peer.connections, 2);
+}
+END_TEST
+
+START_TEST(another_kind_of_server_gets_advice_about_the_port)
+{
+    peer.script.greeting = "HTTP/1.1 400 Bad Request\r\n\r\n";
+    ck_assert_int_eq(call_read(), REC_IO_ERROR);
+    assert_detail("speaks HTTP");
+    assert_detail("binary port");
+
+    peer.script.greeting = "";
+    use_client("secret", SHORT_MS, LONG_MS);
+    ck_assert_int_eq(call_read(), REC_IO_ERROR);
+    ck_assert_int_eq(err.sys_errno, ETIMEDOUT);
+    assert_detail("binary port");
+}
+END_TEST
+
+START_TEST(every_address_is_tried)
+{
+    struct address addresses[] = {peer.address, peer.address};
+    int not_listening = bind_loopback(&addresses[0]);
+    int fd;
+    ck_assert_int_eq(transport_connect(addresses, 1, transport_deadline(LONG_MS), &fd),
+                     ECONNREFUSED);
+    ck_assert_int_eq(transport_connect(addresses, 2, transport_deadline(LONG_MS), &fd), 0);
+    close(fd);
+    close(not_listening);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    TCase *tests = tcase_create("client");
+    tcase_add_checked_fixture(tests, set_up, tear_down);
+    tcase_add_test(tests, reads_share_a_connection_and_survive_short_reads);
+    tcase_add_test(tests, a_batch_has_a_status_per_item);
+    tcase_add_test(tests, an_append_sends_its_frames_and_expected_offset);
+    tcase_add_test(tests, info_is_checked);
+    tcase_add_test(tests, server_errors_arrive_whole_and_keep_the_connection);
+    tcase_add_test(tests, a_wrong_token_is_not_an_unknown_outcome);
+    tcase_add_test(tests, requests_beyond_the_limits_are_not_sent);
+    tcase_add_test(tests, every_cut_is_an_error_and_the_next_call_reconnects);
+    tcase_add_test(tests, every_flipped_bit_of_a_read_is_caught);
+    tcase_add_test(tests, a_batch_must_answer_its_request);
+    tcase_add_test(tests, an_absurd_length_is_refused_at_once);
+    tcase_add_test(tests, a_stall_and_a_trickle_both_meet_the_deadline);
+    tcase_add_test(tests, a_wait_adds_to_the_deadline);
+    tcase_add_test(tests, an_append_with_a_lost_or_wrong_reply_has_an_unknown_outcome);
+    tcase_add_test(tests, an_append_cut_while_sending_is_a_plain_failure);
+    tcase_add_test(tests, a_connection_closed_while_idle_is_replaced_before_an_append);
+    tcase_add_test(tests, another_kind_of_server_gets_advice_about_the_port);
+    tcase_add_test(tests, every_address_is_tried);
+    Suite *suite = suite_create("client");
+    suite_add_tcase(suite, tests);
+    return suite;
+}
