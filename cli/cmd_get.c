@@ -1,0 +1,70 @@
+/* cmd_get.c: recordctl get. */
+#include "cli/args.h"
+#include "cli/output.h"
+#include "proto/text.h"
+
+#include <stdlib.h>
+
+static void check_choice(const struct args *args, int64_t index, uint64_t offset)
+{
+    int ways = (args->operand_count > 0) + (index != ARG_NO_INDEX) + (offset != ARG_NO_NUMBER);
+    if (ways != 1)
+        args_refuse(&get_command, "name the records in one way: INDEX..., --index N or --offset N");
+    for (size_t i = 0; i < args->operand_count; i++) {
+        if (!text_to_i64(args->operands[i], &index))
+            args_refuse(&get_command, "an index is a whole number, not \"%s\"", args->operands[i]);
+    }
+}
+
+static rec_status get_listed(struct target *target, const struct args *args, rec_error *err)
+{
+    int64_t *indexes = calloc(args->operand_count, sizeof *indexes);
+    if (!indexes)
+        return rec_fail(err, REC_BUSY, REC_NO_OFFSET, "out of memory");
+    for (size_t i = 0; i < args->operand_count; i++)
+        text_to_i64(args->operands[i], &indexes[i]);
+    rec_status status = target->ops->pick(target, indexes, args->operand_count, output_record, err);
+    free(indexes);
+    return status;
+}
+
+static int run(int count, char **words)
+{
+    enum format format = FORMAT_UNSET;
+    int64_t index = ARG_NO_INDEX;
+    uint64_t offset = ARG_NO_NUMBER;
+    const struct arg_option options[] = {
+        {"--format", "FORMAT", ARG_FORMAT, &format,
+         "raw (default for one), tfrecord (for several) or lines"},
+        {"--index", "N", ARG_INDEX, &index, "record N"},
+        {"--offset", "N", ARG_NUMBER, &offset, "the record that starts at byte N"},
+        {0},
+    };
+    struct args args;
+    args_parse(&get_command, options, count, words, &args);
+    check_choice(&args, index, offset);
+    if (format == FORMAT_UNSET)
+        format = args.operand_count > 1 ? FORMAT_TFRECORD : FORMAT_RAW;
+
+    struct target *target = target_open(&args.target);
+    if (!target)
+        return EXIT_FAILURE;
+    output_start(format);
+    rec_error err;
+    if (args.operand_count > 0)
+        return target_finish(target, get_listed(target, &args, &err), &err);
+    struct position at = {WIRE_BY_INDEX, index};
+    if (offset != ARG_NO_NUMBER)
+        at = (struct position){WIRE_BY_OFFSET, (int64_t)offset};
+    return target_finish(target, target->ops->read(target, at, 1, output_record, &err), &err);
+}
+
+const struct command get_command = {
+    .name = "get",
+    .summary = "write chosen records, by index or offset",
+    .operands = "TARGET (INDEX... | --index N | --offset N)",
+    .description =
+        "Writes verified records in the order given. Indexes count from 0, and negative\n"
+        "ones from the end: -1 is the last. A terminal gets one escaped line per record.\n",
+    .run = run,
+};

@@ -1,0 +1,76 @@
+/* main.c: recordctl picks a subcommand. */
+#include "cli/args.h"
+#include "cli/command.h"
+#include "cli/output.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const struct command *const commands[] = {
+    &count_command, &cat_command, &get_command, &append_command, &bench_command, NULL,
+};
+
+static void print_help(FILE *to)
+{
+    fputs("Usage: recordctl COMMAND TARGET [OPTIONS]\n\n"
+          "Counts, prints and appends the records of TFRecord files.\n\n"
+          "Commands:\n",
+          to);
+    for (size_t i = 0; commands[i]; i++)
+        fprintf(to, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+    fputs("\nTargets:\n"
+          "  PATH                                         a local file; needs no daemon\n"
+          "  recordd://HOST[:PORT]/FILE                   a daemon's binary port (7381)\n"
+          "  recordd+unix://%2Fpath%2Fto%2Fsocket/FILE    a daemon's Unix socket\n"
+          "FILE is percent-decoded, and may be empty if the daemon serves one file.\n\n"
+          "Examples:\n"
+          "  recordctl count train.tfrecord.gz\n"
+          "  recordctl get recordd://localhost/train.tfrecord -1\n"
+          "  echo hello | recordctl append recordd://localhost/log --format lines\n\n"
+          "recordctl COMMAND --help lists a command's options; --version shows the version.\n"
+          "The exit status is 0 on success, 1 on a failure and 2 on wrong usage.\n",
+          to);
+}
+
+/*
+ * A socket that took the number of a closed standard stream would be sent our output. Each stand-in
+ * is opened the wrong way round, so that using it still fails.
+ */
+static bool occupy_standard_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0 &&
+            open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) != fd)
+            return false;
+    }
+    return true;
+}
+
+int main(int argc, char **argv)
+{
+    if (!occupy_standard_streams())
+        return EXIT_FAILURE;
+    if (argc < 2) {
+        print_help(stderr);
+        return EXIT_USAGE;
+    }
+    const char *name = argv[1];
+    if (args_is_help(name) || strcmp(name, "help") == 0) {
+        print_help(stdout);
+        return output_finish();
+    }
+    if (strcmp(name, "--version") == 0) {
+        puts("recordctl " PACKAGE_VERSION);
+        return output_finish();
+    }
+    for (size_t i = 0; commands[i]; i++) {
+        if (strcmp(name, commands[i]->name) == 0)
+            return commands[i]->run(argc - 2, argv + 2);
+    }
+    if (name[0] == '-')
+        args_refuse(NULL, "the command must come before options such as %s", name);
+    args_refuse(NULL, "unknown command \"%s\"", name);
+}

@@ -1,0 +1,156 @@
+/* remote.c: a target that is a daemon's file. All its records come from one generation. */
+#include "cli/target.h"
+
+#include <stdlib.h>
+
+/* Long, because a request may wait while a large file is indexed. */
+#define DEFAULT_CALL_MS (600 * 1000)
+/* Record sizes are unknown at first. Later reads aim at a number of bytes. */
+#define FIRST_READ_COUNT 64
+#define READ_BYTES ((uint64_t)16 << 20)
+#define PICK_ITEMS 1024
+
+struct remote {
+    struct target target;
+    const struct target_spec *spec;
+    struct client *client;
+    struct wire_file file; /* its generation is 0 until the first reply */
+};
+
+rec_status remote_client_new(const struct target_spec *spec, struct client **client, rec_error *err)
+{
+    struct client_options options = {
+        .token = spec->token,
+        .connect_ms = spec->timeout_ms,
+        .call_ms = spec->timeout_ms ? spec->timeout_ms : DEFAULT_CALL_MS,
+    };
+    return client_new(spec->url.address, &options, client, err);
+}
+
+const char *remote_name(const struct target_spec *spec, const struct client *client)
+{
+    if (client && *client_error_file(client))
+        return client_error_file(client);
+    return *spec->url.file ? spec->url.file : spec->text;
+}
+
+static rec_status name_failure(struct remote *remote, rec_status status)
+{
+    remote->target.name = remote_name(remote->spec, remote->client);
+    return status;
+}
+
+static uint64_t smaller(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static rec_status remote_measure(struct target *target, struct target_extent *extent,
+                                 rec_error *err)
+{
+    struct remote *remote = (struct remote *)target;
+    struct wire_info_reply info;
+    rec_status status = client_info(remote->client, &remote->file, &info, err);
+    if (status != REC_OK)
+        return name_failure(remote, status);
+    remote->file.generation = info.generation;
+    extent->records = info.records;
+    extent->end_offset = info.end_offset;
+    rec_fail(&extent->state, info.state, REC_NO_OFFSET, "%.*s", (int)info.detail.size,
+             info.detail.text);
+    return REC_OK;
+}
+
+static rec_status remote_read(struct target *target, struct position from, uint64_t count,
+                              target_sink *sink, rec_error *err)
+{
+    struct remote *remote = (struct remote *)target;
+    uint64_t step = FIRST_READ_COUNT;
+    while (count > 0) {
+        struct wire_read request = {.file = remote->file,
+                                    .by = from.by,
+                                    .position = from.value,
+                                    .count = smaller(step, count)};
+        struct wire_span span;
+        rec_status status = client_read(remote->client, &request, &span, err);
+        if (status != REC_OK)
+            return name_failure(remote, status);
+        remote->file.generation = span.generation;
+        from = (struct position){WIRE_BY_OFFSET, (int64_t)span.next_offset};
+        count -= span.count;
+        step = 1 + READ_BYTES / (span.frames.size / span.count);
+
+        for (rec_record record; client_next_record(&span.frames, &record);) {
+            target->delivered++;
+            if (!sink(&record))
+                return REC_OK;
+        }
+    }
+    return REC_OK;
+}
+
+/* Reads the first *count of `indexes`, lowering *count while the daemon finds that too much. */
+static rec_status fetch(struct remote *remote, const int64_t *indexes, size_t *count,
+                        struct client_batch *batch, rec_error *err)
+{
+    struct wire_item items[PICK_ITEMS];
+    for (size_t i = 0; i < *count; i++)
+        items[i] = (struct wire_item){.by = WIRE_BY_INDEX, .position = indexes[i]};
+    for (;; *count /= 2) {
+        rec_status status =
+            client_batch(remote->client, &remote->file, 1, items, *count, batch, err);
+        if (status != REC_TOO_LARGE || *count == 1)
+            return status;
+    }
+}
+
+static rec_status remote_pick(struct target *target, const int64_t *indexes, size_t count,
+                              target_sink *sink, rec_error *err)
+{
+    struct remote *remote = (struct remote *)target;
+    size_t step = PICK_ITEMS;
+    for (size_t done = 0; done < count; done += step) {
+        step = smaller(step, count - done);
+        struct client_batch batch;
+        rec_status status = fetch(remote, indexes + done, &step, &batch, err);
+        if (status != REC_OK)
+            return name_failure(remote, status);
+        remote->file.generation = batch.generations[0];
+
+        for (size_t i = 0; i < step; i++) {
+            if (batch.items[i].status != REC_OK) {
+                *err = batch.first_error;
+                return name_failure(remote, err->status);
+            }
+            target->delivered++;
+            if (!sink(&batch.items[i].record))
+                return REC_OK;
+        }
+    }
+    return REC_OK;
+}
+
+static void remote_free(struct target *target)
+{
+    struct remote *remote = (struct remote *)target;
+    client_free(remote->client);
+    free(remote);
+}
+
+rec_status remote_open(const struct target_spec *spec, struct target **target, rec_error *err)
+{
+    static const struct target_ops ops = {remote_measure, remote_read, remote_pick, remote_free};
+    struct remote *remote = calloc(1, sizeof *remote);
+    if (!remote)
+        return rec_fail(err, REC_BUSY, REC_NO_OFFSET, "out of memory");
+    remote->target = (struct target){.ops = &ops, .name = remote_name(spec, NULL)};
+    remote->spec = spec;
+    remote->file.name = wire_str_of(spec->url.file);
+
+    rec_status status = remote_client_new(spec, &remote->client, err);
+    if (status == REC_OK)
+        *target = &remote->target;
+    else
+        remote_free(&remote->target);
+    return status;
+}

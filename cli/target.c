@@ -1,0 +1,25 @@
+/* target.c: opens either kind of target, and ends a command's use of it. */
+#include "cli/target.h"
+
+#include "cli/output.h"
+#include "cli/report.h"
+
+struct target *target_open(const struct target_spec *spec)
+{
+    struct target *target;
+    rec_error err;
+    if ((spec->is_remote ? remote_open : local_open)(spec, &target, &err) == REC_OK)
+        return target;
+    report_error(spec->text, &err);
+    return NULL;
+}
+
+int target_finish(struct target *target, rec_status status, const rec_error *err)
+{
+    /* Flushing first puts the good records ahead of the error. */
+    int exit_status = output_finish();
+    if (status != REC_OK)
+        exit_status = report_error(target->name, err);
+    target->ops->free(target);
+    return exit_status;
+}

@@ -1,0 +1,19 @@
+/* url.h: recordd:// and recordd+unix:// targets. */
+#ifndef CLI_URL_H
+#define CLI_URL_H
+
+#include "record.h"
+
+#include <limits.h>
+
+struct url {
+    char address[512]; /* as address_resolve() takes it */
+    char file[PATH_MAX];
+};
+
+/* Whether `text` starts like a URL of any kind, and so is not a path. */
+bool url_has_scheme(const char *text);
+/* Fails with REC_BAD_REQUEST, and a detail that shows the right form. */
+rec_status url_parse(const char *text, struct url *url, rec_error *err);
+
+#endif
