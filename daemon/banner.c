@@ -1,0 +1,107 @@
+#include "daemon/banner.h"
+
+#include <limits.h>
+#include <netdb.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/un.h>
+
+#include "daemon/base/percent.h"
+#include "daemon/base/pool.h"
+#include "daemon/net/listener.h"
+#include "daemon/service/access.h"
+#include "daemon/store/listing.h"
+#include "daemon/store/root.h"
+#include "proto/text.h"
+
+static void print_escaped(FILE *out, const char *text)
+{
+    char escaped[4 * PATH_MAX];
+    text_for_terminal(escaped, sizeof escaped, text);
+    fputs(escaped, out);
+}
+
+static const char *unix_path(const struct address *address)
+{
+    const struct sockaddr_un *named = (const struct sockaddr_un *)&address->storage;
+    return address->storage.ss_family == AF_UNIX ? named->sun_path : NULL;
+}
+
+/* With `for_client`, "every address" becomes one that can be reached. */
+static void print_authority(FILE *out, const struct address *address, bool for_client)
+{
+    char host[NI_MAXHOST] = "";
+    char port[NI_MAXSERV] = "";
+    getnameinfo((const struct sockaddr *)&address->storage, address->size, host, sizeof host, port,
+                sizeof port, NI_NUMERICHOST | NI_NUMERICSERV);
+    bool is_wildcard = !strcmp(host, "0.0.0.0") || !strcmp(host, "::");
+    if (address->storage.ss_family == AF_INET6)
+        fprintf(out, "[%s]:%s", for_client && is_wildcard ? "::1" : host, port);
+    else
+        fprintf(out, "%s:%s", for_client && is_wildcard ? "127.0.0.1" : host, port);
+}
+
+/* /info answers in text, which suits a terminal; but it waits for the file's index. */
+static void print_first_url(FILE *out)
+{
+    struct listing listing = {.limit = 1, .max_examined = 200};
+    if (listing_fill_blocking(&listing, NULL) == REC_OK && listing.count &&
+        listing.files[0].size <= GIB) {
+        char *name = percent_encode(listing.files[0].name);
+        fprintf(out, "/info?file=%s", name);
+        free(name);
+    } else {
+        fputs("/files", out);
+    }
+    listing_fini(&listing);
+}
+
+static void print_curl_line(FILE *out, const struct address *http)
+{
+    fputs("Try: curl ", out);
+    if (access_needs_token())
+        fputs("-H \"Authorization: Bearer $RECORDD_TOKEN\" ", out);
+    if (unix_path(http)) {
+        fputs("--unix-socket '", out);
+        print_escaped(out, unix_path(http));
+        fputs("' 'http://localhost", out);
+    } else {
+        fputs("'http://", out);
+        print_authority(out, http, true);
+    }
+    print_first_url(out);
+    fputs("'\n", out);
+}
+
+char *banner_compose_blocking(bool is_writable)
+{
+    MAY_BLOCK();
+    char *text = NULL;
+    size_t size;
+    FILE *out = must_have(open_memstream(&text, &size));
+    fputs("recordd " PACKAGE_VERSION " serving ", out);
+    print_escaped(out, root_path());
+    fputs(is_writable ? " (writable)\n" : " (read-only)\n", out);
+
+    const struct address *address;
+    const struct address *first_http = NULL;
+    enum protocol protocol;
+    for (unsigned i = 0; (address = listener_address(i, &protocol)); i++) {
+        fputs(protocol == PROTOCOL_HTTP ? "  http    " : "  binary  ", out);
+        if (unix_path(address)) {
+            fputs("unix:", out);
+            print_escaped(out, unix_path(address));
+        } else {
+            fputs(protocol == PROTOCOL_HTTP ? "http://" : "recordd://", out);
+            print_authority(out, address, false);
+        }
+        fputc('\n', out);
+        if (protocol == PROTOCOL_HTTP && !first_http)
+            first_http = address;
+    }
+    INVARIANT(first_http);
+    print_curl_line(out, first_http);
+    fclose(out);
+    return must_have(text);
+}

@@ -1,0 +1,102 @@
+#include "daemon/base/pool.h"
+
+#include <pthread.h>
+
+#define MAX_THREADS 64
+
+struct pool {
+    unsigned thread_limit;
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t wakeup;
+    struct list queue;
+    unsigned queued;
+    unsigned idle;
+    unsigned thread_count;
+    bool stopping;
+    pthread_t threads[MAX_THREADS];
+};
+
+static struct pool pools[POOL_COUNT];
+
+static void *serve_queue(void *argument)
+{
+    struct pool *pool = argument;
+    pthread_mutex_lock(&pool->lock);
+    while (pool->queued || !pool->stopping) {
+        if (!pool->queued) {
+            pool->idle++;
+            pthread_cond_wait(&pool->wakeup, &pool->lock);
+            pool->idle--;
+            continue;
+        }
+        struct task *task = CONTAINER_OF(list_shift(&pool->queue), struct task, link);
+        pool->queued--;
+        pthread_mutex_unlock(&pool->lock);
+        task->run(task);
+        pthread_mutex_lock(&pool->lock);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return NULL;
+}
+
+void pool_post(enum pool_id id, struct task *task, void (*run)(struct task *))
+{
+    struct pool *pool = &pools[id];
+    task->run = run;
+    pthread_mutex_lock(&pool->lock);
+    list_append(&pool->queue, &task->link);
+    pool->queued++;
+    if (pool->queued > pool->idle && pool->thread_count < pool->thread_limit && !pool->stopping &&
+        pthread_create(&pool->threads[pool->thread_count], NULL, serve_queue, pool) == 0)
+        pool->thread_count++;
+    must_have(pool->thread_count ? pool : NULL);
+    pthread_mutex_unlock(&pool->lock);
+    pthread_cond_signal(&pool->wakeup);
+}
+
+void pools_init(unsigned cores)
+{
+    pools[POOL_READ].thread_limit = (unsigned)min_u64(max_u64(16, 2 * cores), MAX_THREADS);
+    pools[POOL_COMMIT].thread_limit = 16;
+    pools[POOL_SCAN].thread_limit = (unsigned)min_u64(max_u64(2, cores), MAX_THREADS);
+    for (struct pool *pool = pools; pool < pools + POOL_COUNT; pool++) {
+        pthread_mutex_init(&pool->lock, NULL);
+        pthread_cond_init(&pool->wakeup, NULL);
+        list_init(&pool->queue);
+    }
+}
+
+void pools_fini(void)
+{
+    for (struct pool *pool = pools; pool < pools + POOL_COUNT; pool++) {
+        pthread_mutex_lock(&pool->lock);
+        pool->stopping = true;
+        unsigned thread_count = pool->thread_count;
+        pthread_mutex_unlock(&pool->lock);
+        pthread_cond_broadcast(&pool->wakeup);
+        for (unsigned i = 0; i < thread_count; i++)
+            pthread_join(pool->threads[i], NULL);
+    }
+}
+
+static void finish_job(struct task *task)
+{
+    struct job *job = CONTAINER_OF(task, struct job, task);
+    job->done(job);
+}
+
+static void work_on_job(struct task *task)
+{
+    struct job *job = CONTAINER_OF(task, struct job, task);
+    job->work(job);
+    loop_post(job->home, task, finish_job);
+}
+
+void pool_run(enum pool_id id, struct job *job, void (*work)(struct job *),
+              void (*done)(struct job *))
+{
+    job->home = loop_current();
+    job->work = work;
+    job->done = done;
+    pool_post(id, &job->task, work_on_job);
+}

@@ -1,0 +1,39 @@
+/* pool.h: threads for work that may block. The pools are separate, so a scan never delays a sync.
+ */
+#ifndef DAEMON_POOL_H
+#define DAEMON_POOL_H
+
+#include "daemon/base/loop.h"
+#include "daemon/base/util.h"
+
+enum pool_id {
+    POOL_READ,   /* opening, closing, and reads that miss the page cache */
+    POOL_COMMIT, /* appends */
+    POOL_SCAN,   /* work that grows with a file's size */
+    POOL_COUNT
+};
+
+/* Begins every function whose name ends in _blocking. */
+#define MAY_BLOCK() INVARIANT(!loop_current())
+
+/* Threads start when they are first needed. */
+void pools_init(unsigned cores);
+/* Runs all that is queued, and ends the threads. */
+void pools_fini(void);
+
+/* From any thread. Tasks start in the order posted. */
+void pool_post(enum pool_id id, struct task *task, void (*run)(struct task *));
+
+/* A round trip from a loop. */
+struct job {
+    struct task task;
+    struct loop *home;
+    void (*work)(struct job *job);
+    void (*done)(struct job *job);
+};
+
+/* Runs `work` in the pool, and then `done` on the calling loop. */
+void pool_run(enum pool_id id, struct job *job, void (*work)(struct job *),
+              void (*done)(struct job *));
+
+#endif

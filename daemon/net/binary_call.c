@@ -1,0 +1,246 @@
+#include "daemon/net/binary_call.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct call *call_new(struct connection *connection, const struct wire_header *header)
+{
+    struct call *call = must_zalloc(sizeof *call);
+    list_init(&call->link);
+    call->connection = connection;
+    call->header = *header;
+    return call;
+}
+
+void call_free(struct call *call)
+{
+    buf_fini(&call->head);
+    request_fini(&call->request);
+    free(call);
+}
+
+static rec_status fail_malformed(struct request *request)
+{
+    return rec_fail(&request->error, REC_BAD_REQUEST, REC_NO_OFFSET,
+                    "the message does not hold the fields of its op, or one is not valid");
+}
+
+static void set_target(struct target *target, struct wire_file file)
+{
+    target->name = must_have(strndup(file.name.text, file.name.size));
+    target->generation = file.generation;
+}
+
+static rec_status set_only_target(struct request *request, struct wire_file file)
+{
+    rec_status status = request_add_targets(request, 1, &request->error);
+    set_target(request->targets, file);
+    return status;
+}
+
+static rec_status decode_read(struct call *call, struct wire_bytes body)
+{
+    struct request *request = &call->request;
+    struct wire_read read;
+    if (!wire_get_read(body, &read))
+        return fail_malformed(request);
+    request->read.position = (struct position){read.position, read.by == WIRE_BY_OFFSET};
+    request->read.count = read.count;
+    request->read.wait_ms = read.wait_ms;
+    return set_only_target(request, read.file);
+}
+
+static rec_status decode_batch(struct call *call, struct wire_bytes body)
+{
+    struct request *request = &call->request;
+    struct wire_batch batch;
+    if (!wire_get_batch(body, &batch))
+        return fail_malformed(request);
+    rec_status status = request_add_targets(request, batch.file_count, &request->error);
+    const uint8_t *cursor = batch.files;
+    for (size_t i = 0; i < request->target_count; i++) {
+        struct wire_file file;
+        wire_next_file(&cursor, &file);
+        set_target(&request->targets[i], file);
+    }
+    if (status == REC_OK)
+        status = request_add_items(request, batch.item_count, &request->error);
+    for (uint32_t i = 0; i < request->batch.item_count; i++) {
+        struct wire_item item = wire_batch_item(&batch, i);
+        request->batch.items[i] = (struct item){
+            .position = {item.position, item.by == WIRE_BY_OFFSET}, .target = item.file_number};
+    }
+    return status;
+}
+
+static rec_status decode_append(struct call *call, struct wire_bytes body)
+{
+    struct request *request = &call->request;
+    struct wire_append append;
+    if (!wire_get_append(body, call->header.flags, &append))
+        return fail_malformed(request);
+    bool is_conditional = call->header.flags & WIRE_FLAG_EXPECT_OFFSET;
+    if (is_conditional && append.expect_offset > INT64_MAX)
+        return fail_malformed(request);
+    request->append.is_framed = true;
+    request->append.expect_offset = is_conditional ? append.expect_offset : REC_NO_OFFSET;
+    rec_status status = set_only_target(request, (struct wire_file){.name = append.file});
+    if (status == REC_OK)
+        status = service_admit(OP_APPEND, request->access, &request->error);
+    if (status == REC_OK)
+        status = buf_reserve(&request->data, append.frames.size, &request->error);
+    if (status == REC_OK && append.frames.size) {
+        memcpy(request->data.data, append.frames.data, append.frames.size);
+        request->data.size = append.frames.size;
+    }
+    return status;
+}
+
+static rec_status decode_info(struct call *call, struct wire_bytes body)
+{
+    struct wire_file file;
+    if (!wire_get_file(body, &file))
+        return fail_malformed(&call->request);
+    return set_only_target(&call->request, file);
+}
+
+/* Each encoder returns the size of the body before its frames, and writes it unless `out` is NULL.
+ */
+
+static struct wire_error error_of(const struct request *request)
+{
+    return (struct wire_error){.offset = request->error.offset,
+                               .next_offset = request->error.next_offset,
+                               .file = wire_str_of(request_error_file(request)),
+                               .detail = wire_str_of(request->error.detail)};
+}
+
+static size_t encode_error(uint8_t *out, const struct request *request)
+{
+    struct wire_error error = error_of(request);
+    return wire_put_error(out, &error);
+}
+
+static size_t encode_span(uint8_t *out, const struct request *request)
+{
+    const struct span *span = request->op == OP_READ ? &request->read.span : &request->append.span;
+    return wire_put_span(out, &(struct wire_span){.generation = span->generation,
+                                                  .offset = span->offset,
+                                                  .next_offset = span->next_offset,
+                                                  .index = span->index,
+                                                  .count = span->count});
+}
+
+static size_t encode_batch(uint8_t *out, const struct request *request)
+{
+    const struct batch_request *batch = &request->batch;
+    struct wire_error error = error_of(request);
+    size_t size =
+        wire_put_batch_reply(out, (uint16_t)request->target_count, (uint32_t)batch->item_count,
+                             batch->first_failed < batch->item_count ? &error : NULL);
+    for (size_t i = 0; out && i < request->target_count; i++) {
+        const struct view *view = request->targets[i].view;
+        wire_set_generation(out, (uint16_t)i, view ? view->facts.generation : 0);
+    }
+    for (uint32_t i = 0; out && i < batch->item_count; i++)
+        wire_set_result(out, i,
+                        (struct wire_result){batch->items[i].offset, batch->items[i].status});
+    return size;
+}
+
+static size_t encode_info(uint8_t *out, const struct request *request)
+{
+    const struct view *view = request->targets->view;
+    rec_error fault = {0};
+    rec_status state = facts_state(&view->facts, &fault);
+    struct wire_info_reply reply = {.generation = view->facts.generation,
+                                    .records = rec_index_count(view->facts.index),
+                                    .end_offset = rec_index_end(view->facts.index),
+                                    .size = view->facts.stamp.size,
+                                    .compression = view->facts.codec,
+                                    .state = state,
+                                    .file = wire_str_of(view->name),
+                                    .detail = wire_str_of(fault.detail)};
+    return wire_put_info_reply(out, &reply);
+}
+
+static size_t encode_hello(uint8_t *out, const struct request *request)
+{
+    struct wire_hello_reply reply = {.version = WIRE_VERSION,
+                                     .writable =
+                                         service_admit(OP_APPEND, request->access, NULL) == REC_OK,
+                                     .max_items = MAX_BATCH_ITEMS,
+                                     .max_body = (uint32_t)service_max_body(),
+                                     .max_record = service_max_record()};
+    return wire_put_hello_reply(out, &reply);
+}
+
+static const struct wire_operation {
+    enum op op;
+    uint16_t flags;
+    rec_status (*decode)(struct call *call, struct wire_bytes body);
+    size_t (*encode)(uint8_t *out, const struct request *request);
+} wire_operations[] = {
+    [WIRE_HELLO] = {.encode = encode_hello},
+    [WIRE_READ] = {OP_READ, 0, decode_read, encode_span},
+    [WIRE_BATCH] = {OP_BATCH, 0, decode_batch, encode_batch},
+    [WIRE_APPEND] = {OP_APPEND, WIRE_FLAG_EXPECT_OFFSET, decode_append, encode_span},
+    [WIRE_INFO] = {OP_INFO, 0, decode_info, encode_info},
+};
+
+enum access call_greet(struct call *call, struct wire_bytes body)
+{
+    struct request *request = &call->request;
+    const struct wire_header *header = &call->header;
+    struct wire_hello hello;
+    if (header->op != WIRE_HELLO || header->status || header->flags ||
+        !wire_get_hello(body, &hello)) {
+        rec_fail(&request->error, REC_BAD_REQUEST, REC_NO_OFFSET,
+                 "a connection must start with a valid HELLO");
+        return ACCESS_NONE;
+    }
+    if (hello.min_version > WIRE_VERSION || hello.max_version < WIRE_VERSION) {
+        rec_fail(&request->error, REC_BAD_REQUEST, REC_NO_OFFSET,
+                 "this recordd speaks protocol version %d, and the client %u to %u; upgrade the "
+                 "older one",
+                 WIRE_VERSION, hello.min_version, hello.max_version);
+        return ACCESS_NONE;
+    }
+    request->access = access_of(hello.token.text, hello.token.size);
+    return service_admit(OP_READ, request->access, &request->error) == REC_OK ? request->access
+                                                                              : ACCESS_NONE;
+}
+
+rec_status call_decode(struct call *call, enum access access, struct wire_bytes body)
+{
+    const struct wire_header *header = &call->header;
+    struct request *request = &call->request;
+    if (header->op >= COUNT_OF(wire_operations) || !wire_operations[header->op].decode)
+        return rec_fail(&request->error, REC_BAD_REQUEST, REC_NO_OFFSET,
+                        "op %u is unknown, or not allowed here", header->op);
+    const struct wire_operation *operation = &wire_operations[header->op];
+    if (header->status || (header->flags & ~operation->flags))
+        return rec_fail(&request->error, REC_BAD_REQUEST, REC_NO_OFFSET,
+                        "the header has a status, or a flag that op %u does not know", header->op);
+    request_init(request, operation->op, access);
+    return operation->decode(call, body);
+}
+
+bool call_encode(struct call *call, rec_status status)
+{
+    struct request *request = &call->request;
+    size_t (*encode)(uint8_t *, const struct request *) =
+        status == REC_OK ? wire_operations[call->header.op].encode : encode_error;
+    size_t size = encode(NULL, request);
+    if (buf_reserve(&call->head, WIRE_HEADER_SIZE + size, NULL) != REC_OK)
+        return false;
+    call->head.size = WIRE_HEADER_SIZE + encode(call->head.data + WIRE_HEADER_SIZE, request);
+    if (status == REC_OK)
+        call->frames = (struct wire_bytes){request->data.data, request->data.size};
+    wire_put_header(call->head.data,
+                    &(struct wire_header){.length = (uint32_t)(size + call->frames.size),
+                                          .op = call->header.op,
+                                          .status = status,
+                                          .id = call->header.id});
+    return true;
+}

@@ -1,0 +1,28 @@
+/* binary_call.h: turns one message into a request, and its result into a reply. */
+#ifndef DAEMON_BINARY_CALL_H
+#define DAEMON_BINARY_CALL_H
+
+#include "daemon/service/service.h"
+#include "proto/wire.h"
+
+struct call {
+    struct list link;
+    struct connection *connection;
+    struct wire_header header; /* of the request */
+    /* The reply is these two, in order. `frames` lies in request.data. */
+    struct buf head;
+    struct wire_bytes frames;
+    struct request request;
+};
+
+struct call *call_new(struct connection *connection, const struct wire_header *header);
+void call_free(struct call *call);
+
+/* Answers the first message of a connection. Returns ACCESS_NONE if it is refused. */
+enum access call_greet(struct call *call, struct wire_bytes body);
+/* Fills call->request for service_submit(), or else sets its error. */
+rec_status call_decode(struct call *call, enum access access, struct wire_bytes body);
+/* Encodes the reply: the request's results, or its error. False if memory is short. */
+bool call_encode(struct call *call, rec_status status);
+
+#endif

@@ -1,0 +1,19 @@
+/* http.h: serves HTTP, with one libmicrohttpd instance on each loop. */
+#ifndef DAEMON_HTTP_H
+#define DAEMON_HTTP_H
+
+#include "proto/address.h"
+
+/* These concern the calling loop. The first returns false if the instance cannot be made. */
+bool http_start(void);
+/* Takes over a connected socket. */
+void http_adopt(int fd, const struct address *peer);
+/* Whether every reply has been sent. */
+bool http_idle(void);
+/* Closes all connections. No request may be unanswered. */
+void http_stop(void);
+
+/* Tells a client for which there is no room to come back later. */
+void http_turn_away(int fd);
+
+#endif

@@ -1,0 +1,52 @@
+/* http_exchange.h: one HTTP request, from its first line to the end of its reply. */
+#ifndef DAEMON_HTTP_EXCHANGE_H
+#define DAEMON_HTTP_EXCHANGE_H
+
+#include "daemon/net/http_head.h"
+#include "daemon/net/http_query.h"
+#include "daemon/service/service.h"
+
+enum phase {
+    PHASE_HEAD,
+    PHASE_BODY,
+    PHASE_SUBMITTED,
+    PHASE_REPLYING
+};
+
+struct exchange {
+    struct MHD_Connection *connection;
+    const struct route *route;
+    enum phase phase;
+    struct query query;
+    struct buf body;
+    uint64_t max_body; /* set by a route that takes one */
+    uint64_t received;
+    rec_status refusal;  /* known before the service was asked; request.error describes it */
+    const char *allowed; /* if the refusal is about the method: those that the URL takes */
+    bool is_framed;      /* format=tfrecord */
+    bool is_suspended;
+    uv_poll_t *hangup; /* watches the client during a wait */
+    uint64_t download_start;
+    uint64_t download_end;
+    struct request request;
+    size_t target_size;
+    char target[];
+};
+
+/* On each loop. `wake` makes libmicrohttpd run soon. */
+void exchanges_start(void (*wake)(void));
+/* Whether no request on this loop is between its submission and the end of its reply. */
+bool exchanges_idle(void);
+
+/* Submits exchange->request. If the answer must wait, suspends the connection and returns false. */
+bool exchange_submit(struct exchange *exchange);
+
+/* libmicrohttpd's callbacks. */
+void *exchange_begin(void *unused, const char *target, struct MHD_Connection *connection);
+enum MHD_Result exchange_continue(void *unused, struct MHD_Connection *connection, const char *url,
+                                  const char *method, const char *version, const char *upload,
+                                  size_t *upload_size, void **context);
+void exchange_end(void *unused, struct MHD_Connection *connection, void **context,
+                  enum MHD_RequestTerminationCode code);
+
+#endif

@@ -1,0 +1,124 @@
+/* libmicrohttpd's own decoding cuts names at %00, ignores case, and hides repeats. */
+#include "daemon/net/http_query.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/base/percent.h"
+#include "proto/text.h"
+
+static const char *const names[PARAMETER_COUNT] = {
+    [PARAM_FILE] = "file",     [PARAM_OFFSET] = "offset",
+    [PARAM_INDEX] = "index",   [PARAM_COUNT] = "count",
+    [PARAM_WAIT] = "wait",     [PARAM_GENERATION] = "generation",
+    [PARAM_FORMAT] = "format", [PARAM_EXPECT_OFFSET] = "expect_offset",
+    [PARAM_PREFIX] = "prefix", [PARAM_AFTER] = "after",
+    [PARAM_LIMIT] = "limit",
+};
+
+static rec_status fail_escape(rec_error *err)
+{
+    return rec_fail(err, REC_BAD_REQUEST, REC_NO_OFFSET,
+                    "the URL has %%00 or a malformed escape; write a percent sign as %%25");
+}
+
+rec_status query_split(struct query *query, char *target, rec_error *err)
+{
+    /* Proxies may send the scheme and the host too. */
+    if (!strncasecmp(target, "http://", 7))
+        target += 7 + strcspn(target + 7, "/?");
+    query->rest = target;
+    char *path = strsep(&query->rest, "?");
+    query->path = path;
+    return percent_decode(path, false) ? REC_OK : fail_escape(err);
+}
+
+static rec_status fail_unknown(const char *name, unsigned accepted, rec_error *err)
+{
+    char list[256] = "no parameters";
+    size_t length = 0;
+    for (unsigned i = 0; i < PARAMETER_COUNT; i++) {
+        if (accepted & 1U << i)
+            length += (size_t)snprintf(list + length, sizeof list - length, "%s%s",
+                                       length ? ", " : "", names[i]);
+    }
+    return rec_fail(err, REC_BAD_REQUEST, REC_NO_OFFSET,
+                    "unknown parameter \"%.64s\"; this request takes %s", name, list);
+}
+
+rec_status query_parse(struct query *query, unsigned accepted, rec_error *err)
+{
+    for (char *value; (value = strsep(&query->rest, "&"));) {
+        if (!*value)
+            continue;
+        char *name = strsep(&value, "=");
+        if (!percent_decode(name, true) || (value && !percent_decode(value, true)))
+            return fail_escape(err);
+        unsigned i = 0;
+        while (i < PARAMETER_COUNT && strcmp(name, names[i]) != 0)
+            i++;
+        if (!(accepted & 1U << i))
+            return fail_unknown(name, accepted, err);
+        if (query->values[i])
+            return rec_fail(err, REC_BAD_REQUEST, REC_NO_OFFSET,
+                            "the parameter \"%s\" is repeated; give it once", name);
+        query->values[i] = value ? value : "";
+    }
+    return REC_OK;
+}
+
+static rec_status require(bool is_valid, const struct query *query, enum parameter name,
+                          const char *expected, rec_error *err)
+{
+    return is_valid ? REC_OK
+                    : rec_fail(err, REC_BAD_REQUEST, REC_NO_OFFSET, "%s must be %s, not \"%.64s\"",
+                               names[name], expected, query->values[name]);
+}
+
+rec_status query_u64(const struct query *query, enum parameter name, uint64_t *value,
+                     rec_error *err)
+{
+    const char *text = query->values[name];
+    return require(!text || text_to_u64(text, value), query, name,
+                   "a decimal number from 0 to 2^63 - 1", err);
+}
+
+rec_status query_i64(const struct query *query, enum parameter name, int64_t *value, rec_error *err)
+{
+    const char *text = query->values[name];
+    return require(!text || text_to_i64(text, value), query, name,
+                   "a whole decimal number below 2^63", err);
+}
+
+rec_status query_ms(const struct query *query, enum parameter name, uint64_t *value, rec_error *err)
+{
+    const char *text = query->values[name];
+    return require(!text || text_to_ms(text, value), query, name, "seconds, such as 30 or 0.5",
+                   err);
+}
+
+rec_status query_generation(const struct query *query, uint64_t *value, rec_error *err)
+{
+    const char *text = query->values[PARAM_GENERATION];
+    if (!text)
+        return REC_OK;
+    /* Generations are opaque, so other text names no version. Ours are all odd. */
+    bool is_ours = strlen(text) == 16 && strspn(text, "0123456789abcdefABCDEF") == 16;
+    *value = is_ours ? strtoull(text, NULL, 16) : 0;
+    if (*value & 1)
+        return REC_OK;
+    return rec_fail(err, *text ? REC_STALE : REC_BAD_REQUEST, REC_NO_OFFSET,
+                    "\"%.64s\" is no generation of this file; take it from Record-Generation or "
+                    "from /info",
+                    text);
+}
+
+rec_status query_is_framed(const struct query *query, bool *value, rec_error *err)
+{
+    const char *text = query->values[PARAM_FORMAT];
+    if (text)
+        *value = !strcmp(text, "tfrecord");
+    return require(!text || *value || !strcmp(text, "raw"), query, PARAM_FORMAT, "raw or tfrecord",
+                   err);
+}

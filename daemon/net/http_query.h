@@ -1,0 +1,46 @@
+/* http_query.h: splits and decodes a request's target, and reads its parameters strictly. */
+#ifndef DAEMON_HTTP_QUERY_H
+#define DAEMON_HTTP_QUERY_H
+
+#include "record.h"
+
+enum parameter {
+    PARAM_FILE,
+    PARAM_OFFSET,
+    PARAM_INDEX,
+    PARAM_COUNT,
+    PARAM_WAIT,
+    PARAM_GENERATION,
+    PARAM_FORMAT,
+    PARAM_EXPECT_OFFSET,
+    PARAM_PREFIX,
+    PARAM_AFTER,
+    PARAM_LIMIT,
+    PARAMETER_COUNT
+};
+
+#define ACCEPTS(name) (1U << PARAM_##name)
+
+/* It points into the target, which it changes. */
+struct query {
+    const char *path;
+    char *rest;
+    const char *values[PARAMETER_COUNT]; /* NULL where absent */
+};
+
+rec_status query_split(struct query *query, char *target, rec_error *err);
+/* Reads the parameters. One that is repeated, or is not in the set `accepted`, is an error. */
+rec_status query_parse(struct query *query, unsigned accepted, rec_error *err);
+
+/* These leave `value` alone if the parameter is absent. */
+rec_status query_u64(const struct query *query, enum parameter name, uint64_t *value,
+                     rec_error *err);
+rec_status query_i64(const struct query *query, enum parameter name, int64_t *value,
+                     rec_error *err);
+rec_status query_ms(const struct query *query, enum parameter name, uint64_t *value,
+                    rec_error *err);
+rec_status query_generation(const struct query *query, uint64_t *value, rec_error *err);
+/* From format=raw or format=tfrecord. */
+rec_status query_is_framed(const struct query *query, bool *value, rec_error *err);
+
+#endif

@@ -1,0 +1,65 @@
+#include "daemon/net/json.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/base/util.h"
+#include "proto/text.h"
+
+#define REPLACEMENT "\xef\xbf\xbd"
+#define EXACT_LIMIT 9007199254740992.0
+
+void json_add_u64(cJSON *object, const char *key, uint64_t value)
+{
+    char digits[24];
+    snprintf(digits, sizeof digits, "%" PRIu64, value);
+    must_have(cJSON_AddRawToObject(object, key, digits));
+}
+
+void json_add_text(cJSON *object, const char *key, const char *text)
+{
+    char *valid = must_zalloc(3 * strlen(text) + 1);
+    char *out = valid;
+    while (*text) {
+        size_t length = text_utf8_length(text);
+        out = length ? mempcpy(out, text, length) : stpcpy(out, REPLACEMENT);
+        text += length ? length : 1;
+    }
+    must_have(cJSON_AddStringToObject(object, key, valid));
+    free(valid);
+}
+
+void json_add_generation(cJSON *object, uint64_t generation)
+{
+    char digits[17];
+    snprintf(digits, sizeof digits, "%016" PRIx64, generation);
+    json_add_text(object, "generation", digits);
+}
+
+cJSON *json_add_entry(cJSON *array)
+{
+    cJSON *entry = must_have(cJSON_CreateObject());
+    cJSON_AddItemToArray(array, entry);
+    return entry;
+}
+
+bool json_is_utf8(const char *text)
+{
+    for (size_t length; (length = text_utf8_length(text));)
+        text += length;
+    return !*text;
+}
+
+bool json_to_i64(const cJSON *item, int64_t *value)
+{
+    if (cJSON_IsString(item))
+        return text_to_i64(item->valuestring, value);
+    double number = item->valuedouble;
+    if (!cJSON_IsNumber(item) || !(number > -EXACT_LIMIT && number < EXACT_LIMIT) ||
+        (double)(int64_t)number != number)
+        return false;
+    *value = (int64_t)number;
+    return true;
+}

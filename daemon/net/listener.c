@@ -1,0 +1,230 @@
+#include "daemon/net/listener.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "daemon/base/log.h"
+#include "daemon/base/loop.h"
+#include "daemon/base/util.h"
+#include "daemon/net/binary.h"
+#include "daemon/net/census.h"
+#include "daemon/net/http.h"
+
+#define RETRY_ACCEPT_MS 100
+#define ACCEPTS_PER_TURN 64
+
+struct listener {
+    enum protocol protocol;
+    struct address address;
+    int fd;
+    uv_poll_t poll;
+};
+
+static struct {
+    struct listener all[MAX_LISTENERS];
+    unsigned count;
+    unsigned max_connections;
+    unsigned next_loop;
+    uv_timer_t retry;
+} listeners;
+
+struct handoff {
+    struct task task;
+    enum protocol protocol;
+    int fd;
+    struct address peer;
+};
+
+static const char *unix_path(const struct address *address)
+{
+    const struct sockaddr_un *named = (const struct sockaddr_un *)&address->storage;
+    return address->storage.ss_family == AF_UNIX ? named->sun_path : NULL;
+}
+
+static bool is_local(const struct address *address)
+{
+    const struct sockaddr_in *v4 = (const struct sockaddr_in *)&address->storage;
+    const struct sockaddr_in6 *v6 = (const struct sockaddr_in6 *)&address->storage;
+    if (address->storage.ss_family == AF_INET)
+        return ntohl(v4->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
+    return unix_path(address) || IN6_IS_ADDR_LOOPBACK(&v6->sin6_addr);
+}
+
+/* A socket file that nobody answers on was left by a crash. */
+static void remove_dead_socket(const struct address *address)
+{
+    struct stat about;
+    if (lstat(unix_path(address), &about) != 0 || !S_ISSOCK(about.st_mode))
+        return;
+    int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (probe < 0)
+        return;
+    if (connect(probe, (const struct sockaddr *)&address->storage, address->size) != 0 &&
+        errno == ECONNREFUSED)
+        unlink(unix_path(address));
+    close(probe);
+}
+
+static void turn_on(int fd, int level, int option)
+{
+    int on = 1;
+    setsockopt(fd, level, option, &on, sizeof on);
+}
+
+/* Returns 0 or an errno value. */
+static int listen_on(struct listener *listener)
+{
+    struct address *address = &listener->address;
+    struct sockaddr *name = (struct sockaddr *)&address->storage;
+    int fd = socket(name->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return errno;
+    if (unix_path(address)) {
+        remove_dead_socket(address);
+    } else {
+        /* Accepted sockets inherit the last two. */
+        turn_on(fd, SOL_SOCKET, SO_REUSEADDR);
+        turn_on(fd, SOL_SOCKET, SO_KEEPALIVE);
+        turn_on(fd, IPPROTO_TCP, TCP_NODELAY);
+    }
+    if (bind(fd, name, address->size) != 0 || listen(fd, SOMAXCONN) != 0 ||
+        getsockname(fd, name, &address->size) != 0) {
+        int error = errno;
+        close(fd);
+        return error;
+    }
+    listener->fd = fd;
+    return 0;
+}
+
+rec_status listener_add(enum protocol protocol, const char *text, bool may_be_public,
+                        rec_error *err)
+{
+    const char *flag = protocol == PROTOCOL_HTTP ? "--http" : "--binary";
+    struct address addresses[4];
+    size_t count = 0;
+    rec_error cause;
+    if (address_resolve(text, protocol == PROTOCOL_HTTP ? 7380 : 7381, addresses,
+                        COUNT_OF(addresses), &count, &cause) != REC_OK)
+        return rec_fail(err, cause.status, REC_NO_OFFSET, "%s: %s", flag, cause.detail);
+    unsigned count_before = listeners.count;
+    int error = 0;
+    bool is_fatal = false;
+    for (size_t i = 0; i < count && !is_fatal; i++) {
+        if (!may_be_public && !is_local(&addresses[i]))
+            return rec_fail(err, REC_BAD_REQUEST, REC_NO_OFFSET,
+                            "%s %s would serve the files to the network; give --token-file, or "
+                            "--allow-anonymous if anyone there may use them",
+                            flag, text);
+        if (listeners.count == MAX_LISTENERS)
+            return rec_fail(err, REC_BAD_REQUEST, REC_NO_OFFSET, "at most %d addresses are allowed",
+                            MAX_LISTENERS);
+        struct listener *listener = &listeners.all[listeners.count];
+        *listener = (struct listener){.protocol = protocol, .address = addresses[i]};
+        error = listen_on(listener);
+        listeners.count += !error;
+        /* A name may have an IPv6 address on a machine without IPv6. */
+        is_fatal = error && error != EAFNOSUPPORT && error != EADDRNOTAVAIL;
+    }
+    if (is_fatal || listeners.count == count_before)
+        return rec_fail(err, REC_IO_ERROR, REC_NO_OFFSET,
+                        "cannot listen on %s: %s; choose another address with %s", text,
+                        strerror(error), flag);
+    return REC_OK;
+}
+
+const struct address *listener_address(unsigned number, enum protocol *protocol)
+{
+    if (number >= listeners.count)
+        return NULL;
+    *protocol = listeners.all[number].protocol;
+    return &listeners.all[number].address;
+}
+
+static void adopt(struct task *task)
+{
+    struct handoff *handoff = CONTAINER_OF(task, struct handoff, task);
+    if (handoff->protocol == PROTOCOL_HTTP)
+        http_adopt(handoff->fd, &handoff->peer);
+    else
+        binary_adopt(handoff->fd);
+    census_leave();
+    free(handoff);
+}
+
+static void accept_clients(uv_poll_t *poll, int status, int events);
+
+static void poll_all(uv_timer_t *unused)
+{
+    (void)unused;
+    for (unsigned i = 0; i < listeners.count; i++)
+        uv_poll_start(&listeners.all[i].poll, UV_READABLE, accept_clients);
+}
+
+static void accept_clients(uv_poll_t *poll, int status, int events)
+{
+    (void)status, (void)events;
+    struct listener *listener = poll->data;
+    for (unsigned i = 0; i < ACCEPTS_PER_TURN; i++) {
+        struct address peer = {.size = sizeof peer.storage};
+        int fd = accept4(listener->fd, (struct sockaddr *)&peer.storage, &peer.size,
+                         SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (fd < 0 && (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM)) {
+            /* The client stays in the backlog, so polling on would spin. */
+            log_line("cannot accept a connection: %s", strerror(errno));
+            uv_poll_stop(poll);
+            uv_timer_start(&listeners.retry, poll_all, RETRY_ACCEPT_MS, 0);
+        }
+        if (fd < 0)
+            return;
+        if (census_count() >= listeners.max_connections) {
+            log_line("turned a client away: the limit of %u connections is reached",
+                     listeners.max_connections);
+            if (listener->protocol == PROTOCOL_HTTP)
+                http_turn_away(fd);
+            close(fd);
+            continue;
+        }
+        struct handoff *handoff = must_zalloc(sizeof *handoff);
+        *handoff = (struct handoff){.protocol = listener->protocol, .fd = fd, .peer = peer};
+        census_enter();
+        loop_post(loop_at(listeners.next_loop++ % loop_count()), &handoff->task, adopt);
+    }
+}
+
+void listeners_start(unsigned max_connections)
+{
+    listeners.max_connections = max_connections;
+    uv_timer_init(loop_uv(), &listeners.retry);
+    for (unsigned i = 0; i < listeners.count; i++) {
+        struct listener *listener = &listeners.all[i];
+        int error = uv_poll_init(loop_uv(), &listener->poll, listener->fd);
+        INVARIANT(!error);
+        listener->poll.data = listener;
+    }
+    poll_all(NULL);
+}
+
+void listeners_abandon(void)
+{
+    for (unsigned i = 0; i < listeners.count; i++) {
+        if (unix_path(&listeners.all[i].address))
+            unlink(unix_path(&listeners.all[i].address));
+        close(listeners.all[i].fd);
+    }
+    listeners.count = 0;
+}
+
+void listeners_stop(void)
+{
+    uv_close((uv_handle_t *)&listeners.retry, NULL);
+    for (unsigned i = 0; i < listeners.count; i++)
+        uv_close((uv_handle_t *)&listeners.all[i].poll, NULL);
+    listeners_abandon();
+}

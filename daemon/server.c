@@ -1,0 +1,172 @@
+#include "daemon/server.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "daemon/base/log.h"
+#include "daemon/net/binary.h"
+#include "daemon/net/http.h"
+#include "daemon/net/http_head.h"
+#include "daemon/net/listener.h"
+#include "daemon/service/service.h"
+#include "daemon/store/appender.h"
+#include "daemon/store/claim.h"
+#include "daemon/store/cursors.h"
+#include "daemon/store/indexer.h"
+#include "daemon/store/mapping.h"
+
+/* How long a client may take to read its last replies. Appends under way are always finished. */
+#define DRAIN_GRACE_MS 3000
+#define DRAIN_POLL_MS 5
+/* Each open file may be mapped, and Linux allows 65,530 mappings by default. */
+#define MAX_OPEN_FILES 32768
+
+struct loop_life {
+    struct task task;
+    uv_timer_t drain_timer;
+    uint64_t deadline_ms;
+};
+
+static struct {
+    const char *banner;
+    unsigned max_connections;
+    struct loop_life *lives;
+    atomic_uint starting; /* loops that are not serving yet */
+    atomic_uint draining; /* loops that may still send work to others */
+    struct task open_task;
+    uv_signal_t signals[2];
+    bool is_stopping;
+} server;
+
+static void stop_loop(struct task *task)
+{
+    (void)task;
+    for (size_t i = 0; loop_number() == 0 && i < COUNT_OF(server.signals); i++)
+        uv_close((uv_handle_t *)&server.signals[i], NULL);
+    watches_stop();
+    views_stop();
+    appender_stop();
+    service_stop();
+    bufs_stop();
+    loop_stop();
+}
+
+static void check_drained(uv_timer_t *timer)
+{
+    const struct loop_life *life = &server.lives[loop_number()];
+    bool is_sent = (http_idle() && binary_idle()) || loop_now_ms() >= life->deadline_ms;
+    if (!service_idle() || !views_idle() || !is_sent)
+        return;
+    uv_close((uv_handle_t *)timer, NULL);
+    http_stop();
+    binary_stop();
+    if (--server.draining > 0)
+        return;
+    for (unsigned i = 0; i < loop_count(); i++)
+        loop_post(loop_at(i), &server.lives[i].task, stop_loop);
+}
+
+static void drain_loop(struct task *task)
+{
+    struct loop_life *life = CONTAINER_OF(task, struct loop_life, task);
+    service_drain();
+    life->deadline_ms = loop_now_ms() + DRAIN_GRACE_MS;
+    uv_timer_init(loop_uv(), &life->drain_timer);
+    uv_timer_start(&life->drain_timer, check_drained, DRAIN_POLL_MS, DRAIN_POLL_MS);
+}
+
+static void on_signal(uv_signal_t *signal, int number)
+{
+    (void)signal;
+    if (server.is_stopping && number == SIGINT) {
+        log_line("interrupted again: stopping at once");
+        _exit(1);
+    }
+    if (server.is_stopping)
+        return;
+    server.is_stopping = true;
+    listeners_stop();
+    indexer_stop();
+    for (unsigned i = 0; i < loop_count(); i++)
+        loop_post(loop_at(i), &server.lives[i].task, drain_loop);
+}
+
+static void open_for_clients(struct task *task)
+{
+    (void)task;
+    static const int numbers[COUNT_OF(server.signals)] = {SIGTERM, SIGINT};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        uv_signal_init(loop_uv(), &server.signals[i]);
+        uv_signal_start(&server.signals[i], on_signal, numbers[i]);
+    }
+    listeners_start(server.max_connections);
+    fputs(server.banner, stdout);
+    fflush(stdout);
+}
+
+static void start_loop(void)
+{
+    bufs_start();
+    views_start();
+    watches_start();
+    appender_start();
+    service_start();
+    binary_start();
+    if (!http_start()) {
+        log_line("cannot start the HTTP server; lower --threads, or raise the limit on open files");
+        _exit(1);
+    }
+    if (--server.starting == 0)
+        loop_post(loop_at(0), &server.open_task, open_for_clients);
+}
+
+/* Returns how many descriptors the daemon may have. */
+static uint64_t raise_descriptor_limit(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    if (setrlimit(RLIMIT_NOFILE, &limit) != 0)
+        getrlimit(RLIMIT_NOFILE, &limit);
+    return min_u64(limit.rlim_cur, INT32_MAX);
+}
+
+rec_status server_run(const struct options *options, const char *banner, rec_error *err)
+{
+    uint64_t descriptors = raise_descriptor_limit();
+    int error = loops_init((unsigned)options->threads);
+    if (error)
+        return rec_fail(err, REC_IO_ERROR, REC_NO_OFFSET,
+                        "cannot start the event loops: %s; lower --threads", uv_strerror(error));
+    /* A write to a closed socket, past a size limit, or into our lease is not fatal. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGIO, SIG_IGN);
+    mappings_init();
+    pools_init(uv_available_parallelism());
+    bufs_init(options->memory);
+    views_init(min_u64(descriptors / 4, MAX_OPEN_FILES));
+    watches_init();
+    claims_init(options->append_to.items);
+    appender_init(descriptors / 16);
+    service_init(&(struct service_options){options->writable, options->max_record});
+    heads_init(options->allow_host.items);
+    server.banner = banner;
+    server.max_connections = (unsigned)(descriptors / 2);
+    server.lives = must_zalloc(loop_count() * sizeof *server.lives);
+    server.starting = server.draining = loop_count();
+
+    loops_run(start_loop);
+
+    pools_fini();
+    appender_fini();
+    cursors_fini();
+    shards_fini();
+    watches_fini();
+    loops_fini();
+    free(server.lives);
+    return REC_OK;
+}

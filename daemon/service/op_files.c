@@ -1,0 +1,29 @@
+/* op_files.c: lists a page of the exposed files. */
+#include "daemon/service/operations.h"
+
+static void list_in_pool(struct job *job)
+{
+    struct request *request = CONTAINER_OF(job, struct request, job);
+    request->status = listing_fill_blocking(&request->files.listing, &request->error);
+}
+
+static void listed(struct job *job)
+{
+    struct request *request = CONTAINER_OF(job, struct request, job);
+    service_finish(request, request->status);
+}
+
+void op_files(struct request *request)
+{
+    struct files_request *files = &request->files;
+    if (files->limit == 0) {
+        service_finish(request, rec_fail(&request->error, REC_BAD_REQUEST, REC_NO_OFFSET,
+                                         "limit must be at least 1"));
+        return;
+    }
+    files->listing = (struct listing){.prefix = files->prefix,
+                                      .after = files->after,
+                                      .limit = min_u64(files->limit, MAX_LISTED),
+                                      .with_metadata = true};
+    pool_run(POOL_READ, &request->job, list_in_pool, listed);
+}

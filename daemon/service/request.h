@@ -1,0 +1,159 @@
+/* request.h: what both transports hand to the service layer, and what they get back. */
+#ifndef DAEMON_REQUEST_H
+#define DAEMON_REQUEST_H
+
+#include "daemon/base/buf.h"
+#include "daemon/base/pool.h"
+#include "daemon/service/access.h"
+#include "daemon/store/append.h"
+#include "daemon/store/fetch.h"
+#include "daemon/store/listing.h"
+#include "daemon/store/watch.h"
+
+enum op {
+    OP_READ,
+    OP_BATCH,
+    OP_APPEND,
+    OP_INFO,
+    OP_FILES,
+    OP_DOWNLOAD,
+    OP_TRACE,
+    OP_COUNT
+};
+
+/* A file that a request names. */
+struct target {
+    char *name;          /* owned; empty for the only file */
+    uint64_t generation; /* 0 for any */
+
+    /* Afterwards: the version that was read, or why there is none. */
+    struct view *view;
+    rec_error *error;
+
+    /* The service's own. */
+    struct request *request;
+    struct goal goal;
+    bool wants_index; /* the view does not reach `goal` */
+    bool is_fresh;    /* the view was opened after the request arrived */
+    bool is_changed;  /* the file differs from the view */
+    unsigned replacements;
+};
+
+/* Where a record is. */
+struct position {
+    int64_t value;
+    bool is_offset;
+};
+
+/* Consecutive records. */
+struct span {
+    uint64_t generation;
+    uint64_t offset;
+    uint64_t next_offset;
+    uint64_t index; /* REC_NO_OFFSET if not known */
+    uint32_t count;
+};
+
+struct item {
+    struct position position;
+    uint16_t target;
+    uint8_t status;  /* afterwards */
+    uint64_t offset; /* afterwards; REC_NO_OFFSET if not known */
+};
+
+/* In each of these, the first group of fields is input and the second is output. */
+
+struct read_request {
+    struct position position;
+    uint64_t count;
+    uint64_t wait_ms;
+
+    struct span span; /* its frames are in `data` */
+
+    struct follower follower;
+    bool is_parked;
+    bool must_index;        /* reading ahead of the index has failed */
+    uint64_t ahead_size;    /* of the first frame, when reading ahead of the index */
+    uint64_t ahead_content; /* where that size was found */
+};
+
+struct batch_request {
+    struct buf item_memory;
+    struct item *items; /* see request_add_items() */
+    size_t item_count;
+
+    /* The frames of the sound items are in `data`. If any item failed, `error` describes it. */
+    size_t first_failed; /* item_count if none did */
+
+    struct buf extent_memory;
+};
+
+struct append_request {
+    /* `data` holds frames; or, if not is_framed, room for a header and then one payload. */
+    bool is_framed;
+    uint64_t expect_offset; /* or REC_NO_OFFSET */
+
+    struct span span;
+
+    struct append append;
+};
+
+/* Stored bytes, in `data`. The file's size is in the target's view. */
+struct download_request {
+    uint64_t file_offset;
+    uint64_t max_size;
+};
+
+struct files_request {
+    char *prefix; /* both owned, and may be NULL */
+    char *after;
+    uint64_t limit;
+
+    struct listing listing;
+};
+
+struct request {
+    enum op op;
+    enum access access;
+    /* Called if service_submit() returned false: once, later, on the same loop. */
+    void (*done)(struct request *request);
+    struct target *targets;
+    size_t target_count;
+    struct buf data;
+    union {
+        struct read_request read;
+        struct batch_request batch;
+        struct append_request append;
+        struct download_request download;
+        struct files_request files;
+        struct trace_report *trace; /* output */
+    };
+
+    rec_status status;
+    rec_error error;
+
+    /* The service's own. */
+    struct target only_target;
+    struct list active;
+    bool is_submitting;
+    bool is_finished;
+    bool is_hurried;
+    uint64_t started_ns;
+    struct job job;
+    const struct reading_steps *steps;
+    size_t opening_count;
+    struct fetch fetch;
+    struct extent only_extent;
+};
+
+void request_init(struct request *request, enum op op, enum access access);
+void request_fini(struct request *request);
+/* Makes `count` targets, whose names the caller then sets. */
+rec_status request_add_targets(struct request *request, size_t count, rec_error *err);
+/* Makes room for the `count` items of a batch, which the caller then sets. */
+rec_status request_add_items(struct request *request, size_t count, rec_error *err);
+/* The name of the file that `error` is about, or NULL. */
+const char *request_error_file(const struct request *request);
+const char *target_name(const struct target *target);
+
+#endif

@@ -1,0 +1,45 @@
+/* service.h: the one way in for both transports, and the limits that hold for both. */
+#ifndef DAEMON_SERVICE_H
+#define DAEMON_SERVICE_H
+
+#include "daemon/service/request.h"
+
+#define MAX_BATCH_ITEMS 65536
+#define MAX_BATCH_FILES 4096
+#define MAX_BATCH_BYTES (512 * MIB) /* or one largest record, if that is more */
+#define MAX_READ_BYTES (64 * MIB)   /* likewise */
+#define MAX_APPEND_RECORDS (1 << 20)
+#define MAX_WAIT_MS 3600000
+#define DEFAULT_LISTED 1000
+#define MAX_LISTED 10000
+
+struct service_options {
+    bool is_writable;
+    uint64_t max_record;
+};
+
+void service_init(const struct service_options *options);
+uint64_t service_max_record(void);
+/* The most bytes of frames that one append may have. */
+uint64_t service_max_body(void);
+const char *service_op_name(enum op op);
+
+/* On each loop. */
+void service_start(void);
+/* Refuses new requests on this loop, and ends its waits. */
+void service_drain(void);
+bool service_is_draining(void);
+bool service_idle(void);
+void service_stop(void);
+
+/* Whether the operation is allowed. A transport may ask before it reads a large body. */
+rec_status service_admit(enum op op, enum access access, rec_error *err);
+/* Returns true if the request is answered now. Otherwise its `done` will be called. */
+bool service_submit(struct request *request);
+/* Ends any wait of a submitted request, as if its time were up. `done` may be called at once. */
+void service_hurry(struct request *request);
+
+/* For the operations: answers the request. If `status` is a failure, request->error is set. */
+void service_finish(struct request *request, rec_status status);
+
+#endif

@@ -1,0 +1,52 @@
+#include "daemon/service/trace.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static _Thread_local struct {
+    struct traced_op *ops;
+    uint64_t noted;
+} ring;
+
+void trace_start(void)
+{
+    ring.ops = must_zalloc(TRACE_OPS * sizeof *ring.ops);
+}
+
+void trace_stop(void)
+{
+    free(ring.ops);
+}
+
+void trace_note(enum op op, const char *file, uint64_t started_ns, rec_status result)
+{
+    struct traced_op *entry = &ring.ops[ring.noted++ % TRACE_OPS];
+    entry->started_ns = started_ns;
+    entry->duration_ns = uv_hrtime() - started_ns;
+    entry->op = op;
+    entry->result = result;
+    size_t length = file ? strlen(file) : 0;
+    size_t kept = min_u64(length, sizeof entry->file - 1);
+    if (kept)
+        memcpy(entry->file, file + length - kept, kept);
+    if (kept < length)
+        memset(entry->file, '.', 3);
+    entry->file[kept] = '\0';
+}
+
+size_t trace_copy(struct traced_op *into)
+{
+    size_t count = min_u64(ring.noted, TRACE_OPS);
+    memcpy(into, ring.ops, count * sizeof *into);
+    return count;
+}
+
+void trace_report_free(struct trace_report *report)
+{
+    if (!report)
+        return;
+    for (size_t i = 0; i < report->file_count; i++)
+        free(report->files[i].name);
+    free(report->ops);
+    free(report);
+}

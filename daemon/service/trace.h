@@ -1,0 +1,47 @@
+/* trace.h: each loop's recent operations, and the report that /trace shows. */
+#ifndef DAEMON_TRACE_H
+#define DAEMON_TRACE_H
+
+#include "daemon/service/request.h"
+
+#define TRACE_OPS 256
+#define TRACE_FILES 1000
+
+struct traced_op {
+    uint64_t started_ns; /* by uv_hrtime() */
+    uint64_t duration_ns;
+    enum op op;
+    rec_status result;
+    char file[232]; /* empty for none; a longer name keeps its end */
+};
+
+struct traced_file {
+    char *name;
+    uint64_t generation;
+    uint64_t size;
+    uint64_t records;
+    uint64_t end_offset;
+    rec_codec codec;
+    rec_status state;
+    bool is_indexed;
+    struct usage usage;
+};
+
+struct trace_report {
+    struct traced_op *ops; /* the latest first */
+    size_t op_count;
+    struct traced_file files[TRACE_FILES]; /* the most recently opened first */
+    size_t file_count;
+};
+
+/* On each loop. */
+void trace_start(void);
+void trace_stop(void);
+
+void trace_note(enum op op, const char *file, uint64_t started_ns, rec_status result);
+/* Copies this loop's operations, at most TRACE_OPS, and returns their number. */
+size_t trace_copy(struct traced_op *into);
+/* Accepts NULL. */
+void trace_report_free(struct trace_report *report);
+
+#endif

@@ -1,0 +1,266 @@
+#include "daemon/store/appender.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/base/pool.h"
+#include "daemon/store/claim.h"
+#include "daemon/store/commit.h"
+#include "daemon/store/indexer.h"
+#include "daemon/store/listing.h"
+#include "daemon/store/names.h"
+
+#define MAX_GROUP 1024
+#define IDLE_RELEASE_MS 5000
+
+/* The appends under one name. */
+struct lane {
+    /* Guarded by lanes.lock. */
+    struct table_node node;
+    struct list idle_link; /* linked while no task is running for it */
+    uint64_t idle_since_ms;
+    struct list queue;
+
+    /* Owned by the task. */
+    char *key;
+    struct task task;
+    struct list group;
+    struct shard *shard; /* claimed, or NULL */
+    struct index_waiter waiter;
+};
+
+static struct {
+    size_t max_idle;
+    pthread_mutex_t lock; /* guards the rest */
+    struct table by_key;
+    struct list idle; /* the longest idle first */
+    size_t idle_count;
+} lanes = {.lock = PTHREAD_MUTEX_INITIALIZER, .idle = {&lanes.idle, &lanes.idle}};
+
+static _Thread_local uv_timer_t sweeper;
+
+static uint64_t now_ms(void)
+{
+    return uv_hrtime() / 1000000;
+}
+
+static void let_go(struct lane *lane)
+{
+    if (!lane->shard)
+        return;
+    pthread_mutex_lock(&lane->shard->committing);
+    claim_drop_blocking(lane->shard);
+    pthread_mutex_unlock(&lane->shard->committing);
+    shard_unref_blocking(lane->shard);
+    lane->shard = NULL;
+}
+
+static void lane_free(struct task *task)
+{
+    struct lane *lane = CONTAINER_OF(task, struct lane, task);
+    let_go(lane);
+    free(lane->key);
+    free(lane);
+}
+
+/* Called with the lock held. Returns NULL unless a lane has been idle since before `limit_ms`. */
+static struct lane *retire_oldest(uint64_t limit_ms)
+{
+    if (list_empty(&lanes.idle))
+        return NULL;
+    struct lane *lane = CONTAINER_OF(lanes.idle.next, struct lane, idle_link);
+    if (lane->idle_since_ms >= limit_ms)
+        return NULL;
+    list_remove(&lane->idle_link);
+    lanes.idle_count--;
+    table_remove(&lanes.by_key, &lane->node);
+    return lane;
+}
+
+static void sweep(uv_timer_t *timer)
+{
+    struct lane *lane;
+    pthread_mutex_lock(&lanes.lock);
+    while ((lane = retire_oldest(now_ms() - IDLE_RELEASE_MS)))
+        pool_post(POOL_COMMIT, &lane->task, lane_free);
+    if (lanes.by_key.count == 0)
+        uv_timer_stop(timer);
+    pthread_mutex_unlock(&lanes.lock);
+}
+
+static rec_status create(const struct lane *lane, const char *name, rec_error *err)
+{
+    bool is_wanted = false;
+    LIST_EACH(node, &lane->group) {
+        uint64_t expected = APPEND_OF(node)->expect_offset;
+        is_wanted |= expected == REC_NO_OFFSET || expected == 0;
+    }
+    if (!is_wanted)
+        return rec_fail(err, REC_CONFLICT, 0,
+                        "the file does not exist, so it does not end at the expected offset");
+    if (name_has_suffix(name, "/") || name_is_hidden(name) || name_is_companion(name) ||
+        name_has_suffix(name, ".gz"))
+        return rec_fail(err, REC_BAD_REQUEST, REC_NO_OFFSET,
+                        "this name is hidden, or of a kind that holds no records; choose another");
+    return root_create_blocking(name, err);
+}
+
+/* The name is looked up for every group, since the file may have been renamed or replaced. */
+static rec_status find_file(struct lane *lane, const char *name, rec_error *err)
+{
+    struct shard *shard = NULL;
+    bool is_created = false;
+    rec_status status = shard_open_blocking(name, FOR_WRITING, &shard, err);
+    if (status == REC_NOT_FOUND) {
+        status = create(lane, name, err);
+        is_created = status == REC_OK;
+        /* If the name was taken meanwhile, append to that file. */
+        if (is_created || err->sys_errno == EEXIST)
+            status = shard_open_blocking(name, FOR_WRITING, &shard, err);
+    }
+    if (status != REC_OK)
+        return status;
+    if (shard == lane->shard) {
+        shard_unref_blocking(shard);
+        return REC_OK;
+    }
+    let_go(lane);
+    pthread_mutex_lock(&shard->committing);
+    shard->is_ours |= is_created;
+    status = claim_take_blocking(shard, err);
+    pthread_mutex_unlock(&shard->committing);
+    if (status == REC_OK)
+        lane->shard = shard;
+    else
+        shard_unref_blocking(shard);
+    return status;
+}
+
+static void deliver(struct task *task)
+{
+    struct append *append = CONTAINER_OF(task, struct append, task);
+    append->done(append);
+}
+
+static void run_lane(struct task *task);
+
+static void finish_group(struct lane *lane)
+{
+    while (!list_empty(&lane->group)) {
+        struct append *append = APPEND_OF(list_shift(&lane->group));
+        loop_post(append->home, &append->task, deliver);
+    }
+    struct lane *surplus = NULL;
+    pthread_mutex_lock(&lanes.lock);
+    bool has_more = !list_empty(&lane->queue);
+    if (!has_more) {
+        lane->idle_since_ms = now_ms();
+        list_append(&lanes.idle, &lane->idle_link);
+        if (++lanes.idle_count > lanes.max_idle)
+            surplus = retire_oldest(UINT64_MAX);
+    }
+    pthread_mutex_unlock(&lanes.lock);
+    if (has_more)
+        pool_post(POOL_COMMIT, &lane->task, run_lane);
+    if (surplus)
+        lane_free(&surplus->task);
+}
+
+static void index_reached(struct index_waiter *waiter)
+{
+    struct lane *lane = CONTAINER_OF(waiter, struct lane, waiter);
+    if (waiter->status == REC_OK) {
+        facts_fini(&waiter->facts);
+        pool_post(POOL_COMMIT, &lane->task, run_lane);
+    } else {
+        commit_fail_group(&lane->group, &waiter->error);
+        finish_group(lane);
+    }
+}
+
+static void fill_group(struct lane *lane)
+{
+    pthread_mutex_lock(&lanes.lock);
+    for (unsigned i = 0; i < MAX_GROUP && !list_empty(&lane->queue); i++)
+        list_append(&lane->group, list_shift(&lane->queue));
+    pthread_mutex_unlock(&lanes.lock);
+}
+
+static void run_lane(struct task *task)
+{
+    struct lane *lane = CONTAINER_OF(task, struct lane, task);
+    if (list_empty(&lane->group))
+        fill_group(lane);
+    rec_error error;
+    char *only_file = NULL;
+    rec_status status = *lane->key ? REC_OK : listing_only_file_blocking(&only_file, &error);
+    const char *name = only_file ? only_file : lane->key;
+    if (status == REC_OK)
+        status = find_file(lane, name, &error);
+    bool is_answered = true;
+    if (status == REC_OK) {
+        pthread_mutex_lock(&lane->shard->committing);
+        is_answered = commit_group_blocking(lane->shard, name, &lane->group);
+        pthread_mutex_unlock(&lane->shard->committing);
+    } else {
+        commit_fail_group(&lane->group, &error);
+    }
+    free(only_file);
+    if (is_answered)
+        finish_group(lane);
+    else
+        indexer_await(lane->shard, &lane->waiter);
+}
+
+static struct lane *lane_new(const char *key)
+{
+    struct lane *lane = must_zalloc(sizeof *lane);
+    lane->key = must_strdup(key);
+    lane->waiter.goal = GOAL_APPENDABLE;
+    lane->waiter.done = index_reached;
+    list_init(&lane->idle_link);
+    list_init(&lane->queue);
+    list_init(&lane->group);
+    table_insert(&lanes.by_key, &lane->node, lane->key, strlen(key));
+    return lane;
+}
+
+void appender_submit(struct append *append)
+{
+    append->home = loop_current();
+    append->error.status = REC_OK;
+    pthread_mutex_lock(&lanes.lock);
+    struct table_node *node = table_find(&lanes.by_key, append->name, strlen(append->name));
+    struct lane *lane = node ? CONTAINER_OF(node, struct lane, node) : lane_new(append->name);
+    bool was_idle = !list_empty(&lane->idle_link);
+    list_remove(&lane->idle_link);
+    lanes.idle_count -= was_idle;
+    list_append(&lane->queue, &append->task.link);
+    pthread_mutex_unlock(&lanes.lock);
+    if (was_idle || !node)
+        pool_post(POOL_COMMIT, &lane->task, run_lane);
+    if (!uv_is_active((uv_handle_t *)&sweeper))
+        uv_timer_start(&sweeper, sweep, 1000, 1000);
+}
+
+void appender_init(size_t max_open)
+{
+    lanes.max_idle = max_open;
+}
+
+void appender_start(void)
+{
+    uv_timer_init(loop_uv(), &sweeper);
+}
+
+void appender_stop(void)
+{
+    uv_close((uv_handle_t *)&sweeper, NULL);
+}
+
+void appender_fini(void)
+{
+    for (struct lane *lane; (lane = retire_oldest(UINT64_MAX));)
+        lane_free(&lane->task);
+}

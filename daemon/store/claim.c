@@ -1,0 +1,97 @@
+#include "daemon/store/claim.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "daemon/base/pool.h"
+
+static char *const *exclusive_patterns;
+
+void claims_init(char *const *patterns)
+{
+    exclusive_patterns = patterns;
+}
+
+static rec_status fail_locked(int error, rec_error *err)
+{
+    if (error != EWOULDBLOCK)
+        return rec_fail_errno(err, error, REC_NO_OFFSET, "cannot lock the file");
+    return rec_fail(err, REC_CONFLICT, REC_NO_OFFSET,
+                    "another recordd, or another program, holds the lock on this file; append "
+                    "through that one, or retry when it has finished");
+}
+
+rec_status claim_take_blocking(struct shard *shard, rec_error *err)
+{
+    MAY_BLOCK();
+    /* NFS locks only through a writable descriptor, so there the lock lasts for one commit. */
+    if (!shard->claims && !shard->is_remote && flock(shard->fd, LOCK_EX | LOCK_NB) != 0)
+        return fail_locked(errno, err);
+    shard->claims++;
+    return REC_OK;
+}
+
+void claim_drop_blocking(struct shard *shard)
+{
+    MAY_BLOCK();
+    if (--shard->claims == 0 && !shard->is_remote)
+        flock(shard->fd, LOCK_UN);
+}
+
+static bool is_declared_exclusive(const char *name)
+{
+    for (char *const *pattern = exclusive_patterns; *pattern; pattern++) {
+        if (fnmatch(*pattern, name, 0) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* The kernel grants a read lease only if nobody has the file open for writing. */
+static rec_status check_writers(const struct shard *shard, const char *name, rec_error *err)
+{
+    if (!shard->is_remote) {
+        if (fcntl(shard->fd, F_SETLEASE, F_RDLCK) == 0) {
+            fcntl(shard->fd, F_SETLEASE, F_UNLCK);
+            return REC_OK;
+        }
+        if (errno == EAGAIN)
+            return rec_fail(err, REC_CONFLICT, REC_NO_OFFSET,
+                            "another program has this file open for writing, and could overwrite "
+                            "what is appended; close it there, or append to another file");
+    }
+    if (shard->is_ours || is_declared_exclusive(name))
+        return REC_OK;
+    return rec_fail(err, REC_CONFLICT, REC_NO_OFFSET,
+                    "recordd cannot tell whether another program is writing this file, since %s; "
+                    "if none does, start recordd with --append-to and a pattern that matches it",
+                    shard->is_remote ? "it is not on a local filesystem"
+                                     : "it neither owns the file nor has CAP_LEASE");
+}
+
+rec_status claim_open_blocking(struct shard *shard, const char *name, int *fd, rec_error *err)
+{
+    MAY_BLOCK();
+    rec_error doubt;
+    rec_status writers = check_writers(shard, name, &doubt);
+    /* Missing permission is the plainer cause, so it is reported first. */
+    if (writers != REC_OK && faccessat(shard->fd, "", W_OK, AT_EMPTY_PATH | AT_EACCESS) != 0 &&
+        (errno == EACCES || errno == EROFS))
+        return rec_fail_errno(err, errno, REC_NO_OFFSET, "user %u cannot write it", geteuid());
+    if (writers != REC_OK) {
+        *err = doubt;
+        return writers;
+    }
+    int opened = root_reopen_blocking(shard->fd, O_WRONLY | O_APPEND);
+    if (opened < 0)
+        return rec_fail_errno(err, errno, REC_NO_OFFSET, "user %u cannot write it", geteuid());
+    if (shard->is_remote && flock(opened, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+        close(opened);
+        return fail_locked(EWOULDBLOCK, err);
+    }
+    *fd = opened;
+    return REC_OK;
+}

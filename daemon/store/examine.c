@@ -1,0 +1,236 @@
+/*
+ * What a change of stamp means:
+ *   longer, sampled bytes as they were    appended to: the index goes on from its end
+ *   same size, sampled bytes as they were perhaps only touched: doubtful until a rescan
+ *   anything else                         other content: a new generation
+ */
+#include "daemon/store/examine.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "daemon/base/pool.h"
+
+#define SAMPLE_PIECES 6
+#define SAMPLE_PIECE_SIZE 1024
+
+static _Atomic uint64_t last_content_id;
+
+static rec_status read_stamp(int fd, struct stamp *stamp, rec_error *err)
+{
+    struct stat about;
+    if (fstat(fd, &about) != 0)
+        return rec_fail_errno(err, errno, REC_NO_OFFSET, "cannot examine the file");
+    *stamp = stamp_of(&about);
+    return REC_OK;
+}
+
+/* A checksum of pieces spread over the first `size` bytes, both ends included. */
+static rec_status take_sample(int fd, uint64_t size, uint32_t *sample, rec_error *err)
+{
+    uint8_t piece[SAMPLE_PIECE_SIZE];
+    uint64_t piece_size = min_u64(size, sizeof piece);
+    uint64_t span = size - piece_size;
+    uint32_t crc = 0;
+    for (unsigned i = 0; i < SAMPLE_PIECES; i++) {
+        uint64_t at = i + 1 < SAMPLE_PIECES ? span / (SAMPLE_PIECES - 1) * i : span;
+        ssize_t got = pread(fd, piece, piece_size, (off_t)at);
+        if (got < 0)
+            return rec_fail_errno(err, errno, REC_NO_OFFSET, "cannot read the file");
+        crc = rec_crc32c(crc, piece, (size_t)got);
+    }
+    *sample = crc;
+    return REC_OK;
+}
+
+/* The same after appends and restarts; the first record tells a rewritten inode apart. */
+static uint64_t first_generation(const struct shard *shard, const rec_index *first_record)
+{
+    uint64_t hash = hash_mix(hash_mix(0, shard->identity.inode), shard->identity.birth);
+    return hash_mix(hash, rec_index_digest(first_record)) | 1;
+}
+
+uint64_t examine_next_generation(const struct facts *facts)
+{
+    return hash_mix(facts->generation, (uint64_t)facts->stamp.changed_ns) | 1;
+}
+
+static rec_index *empty_index(void)
+{
+    rec_index *index = NULL;
+    rec_index_new(&index, NULL);
+    return must_have(index);
+}
+
+static rec_status name_generation(const struct shard *shard, rec_file *file, struct facts *facts,
+                                  rec_error *err)
+{
+    rec_index *first_record = empty_index();
+    rec_scanner *scanner = NULL;
+    rec_status status = REC_OK;
+    if (facts->is_record_file)
+        status =
+            rec_scanner_new(file, &(rec_scanner_options){.codec = facts->codec}, &scanner, err);
+    if (scanner)
+        status = rec_scanner_run(scanner, first_record, 1, 4 * MIB, err);
+    facts->generation = first_generation(shard, first_record);
+    rec_scanner_free(scanner);
+    rec_index_free(first_record);
+    return status == REC_IO_ERROR || status == REC_BUSY ? status : REC_OK;
+}
+
+/* Facts with an empty index, and the generation that a first look gives. */
+static rec_status look_afresh(const struct shard *shard, struct stamp stamp, struct facts *facts,
+                              rec_error *err)
+{
+    *facts = (struct facts){.content_id = ++last_content_id,
+                            .stamp = stamp,
+                            .codec = REC_CODEC_NONE,
+                            .damage_offset = REC_NO_OFFSET};
+    struct prefix prefix = {shard->fd, stamp.size};
+    rec_file *file = prefix_file(&prefix);
+    rec_status status = rec_detect(file, &facts->codec, &facts->end);
+    facts->is_record_file = status == REC_OK;
+    facts->indexed = !facts->is_record_file;
+    if (status == REC_IO_ERROR || status == REC_BUSY)
+        *err = facts->end;
+    else
+        status = name_generation(shard, file, facts, err);
+    rec_file_close(file, NULL);
+    if (status == REC_OK)
+        facts->index = empty_index();
+    return status;
+}
+
+enum change {
+    FIRST_SIGHT,
+    GROWN,
+    TOUCHED,
+    REPLACED
+};
+
+/* Called with the lock held. Takes over `fresh`. */
+static void start_over(struct shard *shard, enum change change, struct facts *fresh)
+{
+    struct facts *old = &shard->facts;
+    /* Without a whole index from before, a rescan would have nothing to compare with. */
+    fresh->doubtful = change == TOUCHED && old->is_record_file && (old->indexed || old->doubtful);
+    if (fresh->doubtful || change == GROWN) {
+        fresh->generation = old->generation;
+    } else if (change != FIRST_SIGHT) {
+        old->stamp = fresh->stamp;
+        fresh->generation = examine_next_generation(old);
+    }
+    if (fresh->doubtful && !old->doubtful) {
+        shard->trusted_index = old->index;
+        old->index = NULL;
+    } else if (!fresh->doubtful) {
+        rec_index_free(shard->trusted_index);
+        shard->trusted_index = NULL;
+    }
+    fresh->serial = old->serial;
+    facts_fini(old);
+    *old = *fresh;
+}
+
+/* Of the facts, stamp, codec and is_record_file change only under `examining`. */
+static rec_status take_in(struct shard *shard, struct stamp stamp, rec_error *err)
+{
+    const struct facts *old = &shard->facts;
+    enum change change = shard->serial ? REPLACED : FIRST_SIGHT;
+    /* The new sample comes first: a rewrite between the two must not pass for growth. */
+    uint32_t sample = 0;
+    uint32_t old_part = 0;
+    rec_status status = take_sample(shard->fd, stamp.size, &sample, err);
+    if (status == REC_OK && change == REPLACED && stamp.size >= old->stamp.size) {
+        status = take_sample(shard->fd, old->stamp.size, &old_part, err);
+        if (old_part == shard->sample)
+            change = stamp.size > old->stamp.size || stamp.size == 0 ? GROWN : TOUCHED;
+    }
+    bool goes_on = change == GROWN && old->is_record_file && old->stamp.size > 0;
+    struct facts fresh;
+    if (status == REC_OK && !goes_on)
+        status = look_afresh(shard, stamp, &fresh, err);
+    if (status != REC_OK)
+        return status;
+
+    shard->sample = sample;
+    pthread_mutex_lock(&shard->lock);
+    if (goes_on) {
+        shard->facts.stamp = stamp;
+        shard->facts.indexed = false;
+    } else {
+        start_over(shard, change, &fresh);
+    }
+    shard_publish(shard);
+    pthread_mutex_unlock(&shard->lock);
+    return REC_OK;
+}
+
+static rec_status compare(struct shard *shard, rec_error *err)
+{
+    struct stamp stamp = {0};
+    rec_status status = read_stamp(shard->fd, &stamp, err);
+    if (status != REC_OK || (shard->serial && stamp_equal(stamp, shard->facts.stamp)))
+        return status;
+    if (shard->serial && stamp.size == shard->facts.stamp.size) {
+        /* A write sets the times before the size. Let an append that is under way show itself. */
+        usleep(5000);
+        status = read_stamp(shard->fd, &stamp, err);
+    }
+    return status == REC_OK ? take_in(shard, stamp, err) : status;
+}
+
+rec_status examine_blocking(struct shard *shard, rec_error *err)
+{
+    MAY_BLOCK();
+    pthread_mutex_lock(&shard->examining);
+    rec_status status = shard->is_writing ? REC_OK : compare(shard, err);
+    pthread_mutex_unlock(&shard->examining);
+    return status;
+}
+
+bool examine_begin_write_blocking(struct shard *shard, const struct facts *facts)
+{
+    MAY_BLOCK();
+    struct stamp stamp = {0};
+    pthread_mutex_lock(&shard->examining);
+    bool unchanged = read_stamp(shard->fd, &stamp, NULL) == REC_OK &&
+                     stamp_equal(stamp, facts->stamp) && stamp_equal(stamp, shard->facts.stamp);
+    shard->is_writing = unchanged;
+    pthread_mutex_unlock(&shard->examining);
+    return unchanged;
+}
+
+static void take_in_commit(struct shard *shard, rec_index *grown, struct stamp stamp,
+                           rec_codec codec)
+{
+    struct facts *facts = &shard->facts;
+    uint64_t end_offset = rec_index_end(grown);
+    if (facts->verified_end == rec_index_end(facts->index))
+        facts->verified_end = end_offset;
+    rec_index_free(facts->index);
+    facts->index = grown;
+    facts->stamp = stamp;
+    facts->codec = codec;
+    rec_fail(&facts->end, REC_OUT_OF_RANGE, end_offset, "the file ends at offset %" PRIu64,
+             end_offset);
+    shard_publish(shard);
+}
+
+void examine_end_write_blocking(struct shard *shard, rec_index *grown, struct stamp stamp,
+                                rec_codec codec)
+{
+    MAY_BLOCK();
+    pthread_mutex_lock(&shard->examining);
+    if (grown) {
+        /* Should this fail, the old sample stays, and the next change starts a generation. */
+        take_sample(shard->fd, stamp.size, &shard->sample, NULL);
+        pthread_mutex_lock(&shard->lock);
+        take_in_commit(shard, grown, stamp, codec);
+        pthread_mutex_unlock(&shard->lock);
+    }
+    shard->is_writing = false;
+    pthread_mutex_unlock(&shard->examining);
+}

@@ -1,0 +1,77 @@
+#include "daemon/store/names.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "daemon/base/util.h"
+
+/* The next part of the path after the one that starts at `part`. */
+static const char *next_part(const char *part)
+{
+    part = strchrnul(part, '/');
+    return *part ? part + 1 : part;
+}
+
+static const char *base_name(const char *name)
+{
+    const char *slash = strrchr(name, '/');
+    return slash ? slash + 1 : name;
+}
+
+rec_status name_check(const char *name, rec_error *err)
+{
+    if (strlen(name) >= PATH_MAX)
+        return rec_fail(err, REC_BAD_REQUEST, REC_NO_OFFSET, "a file name has at most %d bytes",
+                        PATH_MAX - 1);
+    if (name[0] == '/')
+        return rec_fail(err, REC_FORBIDDEN, REC_NO_OFFSET,
+                        "absolute paths are not served; name the file from the served directory, "
+                        "as /files lists it");
+    for (const char *part = name; *part; part = next_part(part)) {
+        if (part[0] == '.' && part[1] == '.' && (part[2] == '/' || part[2] == '\0'))
+            return rec_fail(err, REC_FORBIDDEN, REC_NO_OFFSET,
+                            "a path may not contain \"..\"; name the file as /files lists it");
+    }
+    return REC_OK;
+}
+
+bool name_is_hidden(const char *name)
+{
+    for (const char *part = name; *part; part = next_part(part)) {
+        if (part[0] == '.' && part[1] != '/')
+            return true;
+    }
+    return false;
+}
+
+bool name_has_suffix(const char *name, const char *suffix)
+{
+    size_t length = strlen(name);
+    size_t suffix_length = strlen(suffix);
+    return length >= suffix_length && !strcasecmp(name + length - suffix_length, suffix);
+}
+
+bool name_is_companion(const char *name)
+{
+    static const char *const suffixes[] = {".crc", ".json", ".txt",     ".yaml",
+                                           ".yml", ".idx",  ".tfindex", ".md"};
+    /* Only as the whole name: license_plates.tfrecord is data. */
+    static const char *const names[] = {"_SUCCESS", "README",  "README.rst", "LICENSE",
+                                        "LICENCE",  "COPYING", "NOTICE"};
+    const char *base = base_name(name);
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        if (name_has_suffix(base, suffixes[i]))
+            return true;
+    }
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (!strcasecmp(base, names[i]))
+            return true;
+    }
+    return false;
+}
+
+bool name_is_metadata(const char *name)
+{
+    const char *base = base_name(name);
+    return !strcmp(base, "dataset_info.json") || !strcmp(base, "features.json");
+}

@@ -1,0 +1,18 @@
+/* names.h: what a file's name alone says about it. */
+#ifndef DAEMON_NAMES_H
+#define DAEMON_NAMES_H
+
+#include "record.h"
+
+/* Refuses a name that is too long or leads out of the served directory. It may be empty. */
+rec_status name_check(const char *name, rec_error *err);
+/* Whether any part of the path starts with a dot. */
+bool name_is_hidden(const char *name);
+/* Whether it is of a kind that lies beside shards: _SUCCESS, a README, an index and the like. */
+bool name_is_companion(const char *name);
+/* Whether it is one of the two descriptions of a data set that are served as they are. */
+bool name_is_metadata(const char *name);
+/* Ignores letter case. */
+bool name_has_suffix(const char *name, const char *suffix);
+
+#endif

@@ -1,0 +1,279 @@
+/*
+ * A name is first opened with O_PATH, which follows links but touches nothing. The kernel is then
+ * asked where that descriptor really is, and only one inside the served path is opened for real.
+ * The check and the use concern the same object, so swapping a link cannot come between them; and
+ * unlike RESOLVE_BENEATH, this accepts absolute links that point inside, on every kernel.
+ */
+#include "daemon/store/root.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "daemon/base/pool.h"
+
+static struct {
+    char *path;
+    char *folder;    /* `path`, or the folder of the one file */
+    char *only_file; /* as it was given, which may be a link to `path` */
+    char *blobs;     /* of the Hugging Face repository that `path` lies in, or NULL */
+    bool follow_symlinks;
+} root;
+
+struct fd_link {
+    char text[32];
+};
+
+static struct fd_link link_to(int fd)
+{
+    struct fd_link link;
+    snprintf(link.text, sizeof link.text, "/proc/self/fd/%d", fd);
+    return link;
+}
+
+static bool where_is(int fd, char location[PATH_MAX])
+{
+    ssize_t length = readlink(link_to(fd).text, location, PATH_MAX - 1);
+    location[length < 0 ? 0 : length] = '\0';
+    return length > 0 && length < PATH_MAX - 1;
+}
+
+static bool is_within(const char *location, const char *folder)
+{
+    size_t length = strcmp(folder, "/") ? strlen(folder) : 0;
+    return !strncmp(location, folder, length) && (location[length] == '/' || !location[length]);
+}
+
+static bool may_use(int fd, enum purpose purpose)
+{
+    char location[PATH_MAX];
+    if (purpose == FOR_READING && root.follow_symlinks)
+        return true;
+    if (!where_is(fd, location))
+        return false;
+    if (root.only_file) {
+        /* A file that is replaced while it is being opened is reported as deleted. */
+        size_t length = strlen(root.path);
+        return !strncmp(location, root.path, length) &&
+               (!location[length] || !strcmp(location + length, " (deleted)"));
+    }
+    return is_within(location, root.path) ||
+           (purpose == FOR_READING && root.blobs && is_within(location, root.blobs));
+}
+
+static rec_status fail_outside(enum purpose purpose, rec_error *err)
+{
+    return rec_fail(err, REC_FORBIDDEN, REC_NO_OFFSET, "a link leads out of the served path; %s",
+                    purpose == FOR_READING ? "start recordd with --follow-symlinks to read it"
+                                           : "appends never follow such a link");
+}
+
+/* Whether the part of `path` that exists is outside: what is missing there is not ours to tell. */
+static bool fails_outside(char *path, enum purpose purpose)
+{
+    size_t root_length = strlen(root.folder);
+    for (char *slash; (slash = strrchr(path + root_length + 1, '/'));) {
+        *slash = '\0';
+        int fd = open(path, O_PATH | O_CLOEXEC);
+        if (fd >= 0) {
+            bool outside = !may_use(fd, purpose);
+            close(fd);
+            return outside;
+        }
+    }
+    return false;
+}
+
+static rec_status find(const char *name, enum purpose purpose, int *path_fd, rec_error *err)
+{
+    if (root.only_file && strcmp(name, root.only_file) != 0)
+        return rec_fail(err, REC_NOT_FOUND, REC_NO_OFFSET,
+                        "this daemon serves only the file \"%s\"", root.only_file);
+    char *path = must_format("%s/%s", root.folder, name);
+    rec_status status = REC_OK;
+    int fd = open(path, O_PATH | O_CLOEXEC);
+    int error = errno;
+    if (fd >= 0 ? !may_use(fd, purpose) : fails_outside(path, purpose))
+        status = fail_outside(purpose, err);
+    else if (fd < 0 && (error == ENOENT || error == ENOTDIR))
+        status = rec_fail(err, REC_NOT_FOUND, REC_NO_OFFSET,
+                          "there is no such file; /files lists the record files");
+    else if (fd < 0)
+        status = rec_fail_errno(err, error, REC_NO_OFFSET, "cannot open the file");
+    free(path);
+    if (status == REC_OK)
+        *path_fd = fd;
+    else if (fd >= 0)
+        close(fd);
+    return status;
+}
+
+int root_reopen_blocking(int fd, int flags)
+{
+    MAY_BLOCK();
+    return open(link_to(fd).text, flags | O_CLOEXEC | O_NOCTTY);
+}
+
+static rec_status open_as(mode_t type, const char *name, enum purpose purpose, int *fd,
+                          rec_error *err)
+{
+    MAY_BLOCK();
+    int path_fd = -1;
+    rec_status status = find(name, purpose, &path_fd, err);
+    if (status != REC_OK)
+        return status;
+    struct stat about;
+    if (fstat(path_fd, &about) != 0)
+        status = rec_fail_errno(err, errno, REC_NO_OFFSET, "cannot examine the file");
+    else if (type == S_IFDIR && !S_ISDIR(about.st_mode))
+        status = rec_fail(err, REC_CONFLICT, REC_NO_OFFSET, "\"%s\" is not a folder", name);
+    else if (type == S_IFREG && !S_ISREG(about.st_mode))
+        status = rec_fail(err, REC_NOT_RECORD_FILE, REC_NO_OFFSET,
+                          "this is %s, not a record file; /files lists the record files",
+                          S_ISDIR(about.st_mode) ? "a directory" : "a pipe, socket or device");
+    else if ((*fd = root_reopen_blocking(path_fd, O_RDONLY)) < 0)
+        status = rec_fail_errno(err, errno, REC_NO_OFFSET, "user %u cannot open it", geteuid());
+    close(path_fd);
+    return status;
+}
+
+rec_status root_open_blocking(const char *name, enum purpose purpose, int *fd, rec_error *err)
+{
+    return open_as(S_IFREG, name, purpose, fd, err);
+}
+
+rec_status root_open_folder_blocking(const char *name, enum purpose purpose, int *fd,
+                                     rec_error *err)
+{
+    return open_as(S_IFDIR, name, purpose, fd, err);
+}
+
+/* Creates `part` of `name` in `folder`: the file if it is the last part, else a folder. */
+static rec_status create_part(int folder, const char *part, bool last, rec_error *err)
+{
+    if (!last) {
+        if (mkdirat(folder, part, 0777) == 0 || errno == EEXIST)
+            return REC_OK;
+        return rec_fail_errno(err, errno, REC_NO_OFFSET, "cannot create the folder \"%s\"", part);
+    }
+    int fd = openat(folder, part, O_RDONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return rec_fail_errno(err, errno, REC_NO_OFFSET, "cannot create the file");
+    close(fd);
+    return REC_OK;
+}
+
+rec_status root_create_blocking(const char *name, rec_error *err)
+{
+    MAY_BLOCK();
+    if (root.only_file)
+        return rec_fail(err, REC_NOT_FOUND, REC_NO_OFFSET,
+                        "this daemon serves only the file \"%s\", and creates none",
+                        root.only_file);
+    rec_status status = REC_OK;
+    for (const char *part = name, *end = name; status == REC_OK && *end; part = end + 1) {
+        end = strchrnul(part, '/');
+        if (end == part)
+            continue;
+        char *parent = must_have(strndup(name, (size_t)(part - name)));
+        char *leaf = must_have(strndup(part, (size_t)(end - part)));
+        int folder = -1;
+        if (*parent)
+            parent[part - name - 1] = '\0';
+        status = root_open_folder_blocking(parent, FOR_WRITING, &folder, err);
+        if (status == REC_OK) {
+            status = create_part(folder, leaf, !*end, err);
+            close(folder);
+        }
+        free(parent);
+        free(leaf);
+    }
+    return status;
+}
+
+rec_status root_sync_name_blocking(int fd, rec_error *err)
+{
+    MAY_BLOCK();
+    char location[PATH_MAX];
+    if (!where_is(fd, location))
+        return rec_fail(err, REC_IO_ERROR, REC_NO_OFFSET,
+                        "cannot tell which folder holds the file");
+    for (char *slash; (slash = strrchr(location, '/'));) {
+        *slash = '\0';
+        int folder = open(*location ? location : "/", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        int error = folder < 0 || fsync(folder) != 0 ? errno : 0;
+        if (folder >= 0)
+            close(folder);
+        if (error)
+            return rec_fail_errno(err, error, REC_NO_OFFSET, "cannot sync the file's folder");
+        if (root.only_file || strlen(location) <= strlen(root.path))
+            break;
+    }
+    return REC_OK;
+}
+
+/* A Hugging Face cache keeps files in REPOSITORY/blobs, linked from REPOSITORY/snapshots/... */
+static char *find_blobs(const char *path)
+{
+    for (const char *at = path; (at = strstr(at, "/snapshots")); at++) {
+        char after = at[strlen("/snapshots")];
+        const char *repository = memrchr(path, '/', (size_t)(at - path));
+        if ((after == '/' || !after) && repository &&
+            (!strncmp(repository, "/datasets--", 11) || !strncmp(repository, "/models--", 9) ||
+             !strncmp(repository, "/spaces--", 9)))
+            return must_format("%.*s/blobs", (int)(at - path), path);
+    }
+    return NULL;
+}
+
+rec_status root_init(const char *path, bool follow_symlinks, rec_error *err)
+{
+    struct stat about;
+    root.follow_symlinks = follow_symlinks;
+    root.path = realpath(path, NULL);
+    if (!root.path || stat(root.path, &about) != 0)
+        return rec_fail_errno(err, errno, REC_NO_OFFSET, "cannot serve %s", path);
+    if (S_ISDIR(about.st_mode)) {
+        root.folder = must_strdup(root.path);
+        root.blobs = find_blobs(root.path);
+    } else {
+        const char *slash = strrchr(path, '/');
+        root.only_file = must_strdup(slash ? slash + 1 : path);
+        root.folder = slash ? must_format("%.*s", (int)(slash - path), path) : must_strdup(".");
+    }
+    if (access("/proc/self/fd", X_OK) != 0)
+        return rec_fail_errno(err, errno, REC_NO_OFFSET, "/proc must be mounted");
+
+    int fd = -1;
+    rec_error cause;
+    rec_status status = root.only_file
+                            ? root_open_blocking(root.only_file, FOR_READING, &fd, &cause)
+                            : root_open_folder_blocking("", FOR_READING, &fd, &cause);
+    if (status != REC_OK)
+        return rec_fail(err, status, REC_NO_OFFSET, "cannot serve %s: %s", path, cause.detail);
+    close(fd);
+    return REC_OK;
+}
+
+void root_fini(void)
+{
+    free(root.path);
+    free(root.folder);
+    free(root.only_file);
+    free(root.blobs);
+}
+
+const char *root_path(void)
+{
+    return root.path;
+}
+
+const char *root_only_file(void)
+{
+    return root.only_file;
+}

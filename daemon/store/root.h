@@ -1,0 +1,35 @@
+/*
+ * root.h: the served path. Every file is opened here, and none that lies outside it.
+ *
+ * Names have passed name_check(). Descriptors are read-only unless the function says otherwise.
+ */
+#ifndef DAEMON_ROOT_H
+#define DAEMON_ROOT_H
+
+#include "record.h"
+
+enum purpose {
+    FOR_READING,
+    FOR_WRITING /* never follows a link out of the served path */
+};
+
+rec_status root_init(const char *path, bool follow_symlinks, rec_error *err);
+void root_fini(void);
+/* The served path, absolute and without links. */
+const char *root_path(void);
+/* The file's name if the served path is one file, else NULL. */
+const char *root_only_file(void);
+
+/* Opens a regular file. */
+rec_status root_open_blocking(const char *name, enum purpose purpose, int *fd, rec_error *err);
+/* Opens a folder; the empty name is the served directory. */
+rec_status root_open_folder_blocking(const char *name, enum purpose purpose, int *fd,
+                                     rec_error *err);
+/* Opens the file behind `fd` again, with other flags. Returns -1 and sets errno on failure. */
+int root_reopen_blocking(int fd, int flags);
+/* Creates an empty file and its folders. REC_CONFLICT if the name is taken. */
+rec_status root_create_blocking(const char *name, rec_error *err);
+/* Makes the name of the file behind `fd` durable, and those of its folders. */
+rec_status root_sync_name_blocking(int fd, rec_error *err);
+
+#endif

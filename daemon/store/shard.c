@@ -1,0 +1,242 @@
+#include "daemon/store/shard.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "daemon/base/pool.h"
+#include "daemon/store/cursors.h"
+#include "daemon/store/mapping.h"
+
+#define MAX_SHARDS 65536
+
+static struct {
+    pthread_mutex_t lock; /* guards the rest; before any shard's lock */
+    struct table by_identity;
+    struct list recent; /* the least recently opened first */
+} registry = {.lock = PTHREAD_MUTEX_INITIALIZER, .recent = {&registry.recent, &registry.recent}};
+
+/* Unknown filesystems count as remote: that costs speed, where the opposite could stall a loop. */
+static bool is_remote(int fd)
+{
+    enum {
+        ZFS_MAGIC = 0x2fc12fc1,
+        BCACHEFS_MAGIC = (int)0xca451a4e
+    };
+    static const uint32_t local[] = {
+        EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC,         BTRFS_SUPER_MAGIC,
+        F2FS_SUPER_MAGIC, OVERLAYFS_SUPER_MAGIC,   TMPFS_MAGIC,
+        RAMFS_MAGIC,      SQUASHFS_MAGIC,          EROFS_SUPER_MAGIC_V1,
+        ZFS_MAGIC,        (uint32_t)BCACHEFS_MAGIC};
+    struct statfs about;
+    if (fstatfs(fd, &about) != 0)
+        return true;
+    for (size_t i = 0; i < COUNT_OF(local); i++) {
+        if ((uint32_t)about.f_type == local[i])
+            return false;
+    }
+    return true;
+}
+
+static struct shard *shard_new(struct identity identity, bool remote)
+{
+    struct shard *shard = must_zalloc(sizeof *shard);
+    shard->identity = identity;
+    shard->is_remote = remote;
+    shard->fd = -1;
+    pthread_mutex_init(&shard->examining, NULL);
+    pthread_mutex_init(&shard->committing, NULL);
+    pthread_mutex_init(&shard->lock, NULL);
+    list_init(&shard->recent);
+    list_init(&shard->index_waiters);
+    table_insert(&registry.by_identity, &shard->node, &shard->identity, sizeof identity);
+    return shard;
+}
+
+static void shard_free(struct shard *shard)
+{
+    INVARIANT(shard->users == 0);
+    table_remove(&registry.by_identity, &shard->node);
+    list_remove(&shard->recent);
+    facts_fini(&shard->facts);
+    rec_index_free(shard->trusted_index);
+    free(shard->name);
+    free(shard);
+}
+
+static void make_room(void)
+{
+    LIST_EACH(node, &registry.recent) {
+        struct shard *shard = CONTAINER_OF(node, struct shard, recent);
+        if (registry.by_identity.count < MAX_SHARDS)
+            return;
+        if (shard->users == 0)
+            shard_free(shard);
+    }
+}
+
+/* Takes *fd, and sets it to -1, if the shard is not open yet. */
+static struct shard *enrol(struct identity identity, bool remote, int *fd)
+{
+    pthread_mutex_lock(&registry.lock);
+    struct table_node *node = table_find(&registry.by_identity, &identity, sizeof identity);
+    if (!node)
+        make_room();
+    struct shard *shard =
+        node ? CONTAINER_OF(node, struct shard, node) : shard_new(identity, remote);
+    list_remove(&shard->recent);
+    list_append(&registry.recent, &shard->recent);
+    if (shard->users++ == 0) {
+        shard->fd = *fd;
+        *fd = -1;
+    }
+    pthread_mutex_unlock(&registry.lock);
+    return shard;
+}
+
+rec_status shard_open_blocking(const char *name, enum purpose purpose, struct shard **shard,
+                               rec_error *err)
+{
+    int fd;
+    rec_status status = root_open_blocking(name, purpose, &fd, err);
+    if (status != REC_OK)
+        return status;
+    struct statx about;
+    if (statx(fd, "", AT_EMPTY_PATH, STATX_INO | STATX_BTIME, &about) != 0) {
+        status = rec_fail_errno(err, errno, REC_NO_OFFSET, "cannot examine the file");
+        close(fd);
+        return status;
+    }
+    struct identity identity = {.device = (uint64_t)about.stx_dev_major << 32 | about.stx_dev_minor,
+                                .inode = about.stx_ino};
+    if (about.stx_mask & STATX_BTIME)
+        identity.birth = hash_mix((uint64_t)about.stx_btime.tv_sec, about.stx_btime.tv_nsec);
+    struct shard *opened = enrol(identity, is_remote(fd), &fd);
+    if (fd >= 0)
+        close(fd);
+
+    char *latest = must_strdup(name);
+    pthread_mutex_lock(&opened->lock);
+    free(opened->name);
+    opened->name = latest;
+    pthread_mutex_unlock(&opened->lock);
+    *shard = opened;
+    return REC_OK;
+}
+
+void shard_ref(struct shard *shard)
+{
+    pthread_mutex_lock(&registry.lock);
+    INVARIANT(shard->users > 0);
+    shard->users++;
+    pthread_mutex_unlock(&registry.lock);
+}
+
+void scan_fini(struct scan *scan)
+{
+    rec_scanner_free(scan->scanner);
+    rec_file_close(scan->file, NULL);
+    *scan = (struct scan){0};
+}
+
+void shard_unref_blocking(struct shard *shard)
+{
+    MAY_BLOCK();
+    pthread_mutex_lock(&registry.lock);
+    if (--shard->users > 0) {
+        pthread_mutex_unlock(&registry.lock);
+        return;
+    }
+    int fd = shard->fd;
+    struct mapping *mapping = shard->mapping;
+    uint64_t content_id = shard->facts.content_id;
+    shard->fd = -1;
+    shard->mapping = NULL;
+    shard->cache_hits = 0;
+    scan_fini(&shard->indexing);
+    scan_fini(&shard->verifying);
+    pthread_mutex_unlock(&registry.lock);
+
+    cursors_forget(content_id);
+    mapping_unref(mapping);
+    close(fd);
+}
+
+void shard_copy_facts(struct shard *shard, struct facts *copy)
+{
+    pthread_mutex_lock(&shard->lock);
+    facts_copy(copy, &shard->facts);
+    pthread_mutex_unlock(&shard->lock);
+}
+
+void shard_publish(struct shard *shard)
+{
+    shard->serial = ++shard->facts.serial;
+}
+
+struct mapping *shard_map_blocking(struct shard *shard, uint64_t size)
+{
+    MAY_BLOCK();
+    pthread_mutex_lock(&shard->lock);
+    struct mapping *mapping = mapping_ref(shard->mapping);
+    pthread_mutex_unlock(&shard->lock);
+    if (shard->is_remote || (mapping && mapping->size >= size))
+        return mapping;
+    mapping_unref(mapping);
+
+    mapping = mapping_new(shard->fd, size);
+    pthread_mutex_lock(&shard->lock);
+    struct mapping *replaced = shard->mapping;
+    shard->mapping = mapping_ref(mapping);
+    pthread_mutex_unlock(&shard->lock);
+    mapping_unref(replaced);
+    return mapping;
+}
+
+void shard_note_payload(struct shard *shard, uint64_t content_id, uint64_t offset, bool is_damaged)
+{
+    struct facts *facts = &shard->facts;
+    pthread_mutex_lock(&shard->lock);
+    if (facts->content_id == content_id &&
+        (is_damaged ? offset < facts->damage_offset : offset == facts->damage_offset)) {
+        facts->damage_offset = is_damaged ? offset : REC_NO_OFFSET;
+        facts->verified_end = min_u64(facts->verified_end, offset);
+        shard_publish(shard);
+    }
+    pthread_mutex_unlock(&shard->lock);
+}
+
+void shard_add_usage(struct shard *shard, const struct usage *usage)
+{
+    pthread_mutex_lock(&shard->lock);
+    shard->usage.reads += usage->reads;
+    shard->usage.records_read += usage->records_read;
+    shard->usage.bytes_read += usage->bytes_read;
+    shard->usage.appends += usage->appends;
+    shard->usage.records_appended += usage->records_appended;
+    pthread_mutex_unlock(&shard->lock);
+}
+
+void shards_visit(size_t limit, void (*visit)(const struct shard *, void *), void *context)
+{
+    pthread_mutex_lock(&registry.lock);
+    for (struct list *node = registry.recent.prev; node != &registry.recent && limit > 0;
+         node = node->prev, limit--) {
+        struct shard *shard = CONTAINER_OF(node, struct shard, recent);
+        pthread_mutex_lock(&shard->lock);
+        if (shard->facts.serial)
+            visit(shard, context);
+        pthread_mutex_unlock(&shard->lock);
+    }
+    pthread_mutex_unlock(&registry.lock);
+}
+
+void shards_fini(void)
+{
+    LIST_EACH(node, &registry.recent)
+        shard_free(CONTAINER_OF(node, struct shard, recent));
+}

@@ -1,0 +1,103 @@
+/*
+ * shard.h: one file, whatever names it has, shared by all threads.
+ *
+ * A shard is open while it has users. After that it keeps its facts, index included, until the
+ * least recently used ones make room.
+ */
+#ifndef DAEMON_SHARD_H
+#define DAEMON_SHARD_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "daemon/base/loop.h"
+#include "daemon/base/table.h"
+#include "daemon/store/facts.h"
+#include "daemon/store/prefix.h"
+#include "daemon/store/root.h"
+
+struct identity {
+    uint64_t device;
+    uint64_t inode;
+    uint64_t birth; /* inode numbers are reused; 0 where the filesystem does not say */
+};
+
+struct usage {
+    uint64_t reads;
+    uint64_t records_read;
+    uint64_t bytes_read;
+    uint64_t appends;
+    uint64_t records_appended;
+};
+
+/* A scan that can be taken up again. */
+struct scan {
+    struct prefix prefix;
+    rec_file *file;
+    rec_scanner *scanner;
+    uint64_t content_id;
+};
+
+struct shard {
+    /* Constant. */
+    struct identity identity;
+    bool is_remote; /* on NFS, FUSE or the like, where even fstat may wait */
+
+    /* Guarded by the registry's lock; `fd` is constant for a user. */
+    struct table_node node;
+    struct list recent;
+    unsigned users;
+    int fd;
+
+    /* Held by the one thread that compares the file with the facts. Loops never take it. */
+    pthread_mutex_t examining;
+    uint32_t sample; /* a checksum of some of the bytes below facts.stamp.size */
+    /* Held from the start of a commit to its end; before `examining`. */
+    pthread_mutex_t committing;
+    unsigned claims;
+    uint64_t named_generation;    /* its name is known to be durable */
+    uint64_t unsynced_generation; /* a sync of it has failed */
+    bool is_ours;                 /* this process created it */
+
+    pthread_mutex_t lock; /* guards this group; never held across I/O */
+    struct facts facts;
+    rec_index *trusted_index; /* while facts.doubtful: the index from before the rewrite */
+    struct mapping *mapping;
+    char *name; /* the latest that it was opened by */
+    struct usage usage;
+    struct list index_waiters;
+    bool is_scanning; /* `scan_task` is queued or running, and owns the two scans */
+    struct task scan_task;
+    struct scan indexing;
+    struct scan verifying;
+
+    /* Loops read these on every request, so they are written only when they change. */
+    _Atomic uint64_t serial; /* facts.serial */
+    atomic_bool is_writing;  /* what lies past facts.stamp.size is ours, and not yet durable */
+    atomic_bool lacks_nowait;
+    atomic_uint cache_hits; /* random reads in a row that did not need the disk */
+};
+
+/* The shard is open, but its facts may be missing or out of date: see examine.h. */
+rec_status shard_open_blocking(const char *name, enum purpose purpose, struct shard **shard,
+                               rec_error *err);
+/* For a caller that is a user already. */
+void shard_ref(struct shard *shard);
+void shard_unref_blocking(struct shard *shard);
+
+void shard_copy_facts(struct shard *shard, struct facts *copy);
+/* Call it with the lock held, after changing the facts. */
+void shard_publish(struct shard *shard);
+/* A new reference to a mapping of at least `size` bytes, or NULL. */
+struct mapping *shard_map_blocking(struct shard *shard, uint64_t size);
+/* Notes that the payload at `offset`, in the given content, was found damaged or sound. */
+void shard_note_payload(struct shard *shard, uint64_t content_id, uint64_t offset, bool is_damaged);
+void shard_add_usage(struct shard *shard, const struct usage *usage);
+
+void scan_fini(struct scan *scan);
+
+/* Visits up to `limit` shards, the most recently opened first, each with its lock held. */
+void shards_visit(size_t limit, void (*visit)(const struct shard *, void *), void *context);
+void shards_fini(void);
+
+#endif

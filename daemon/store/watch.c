@@ -1,0 +1,198 @@
+#include "daemon/store/watch.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/base/util.h"
+
+/* Other programs' writes are found by polling, which works on every filesystem. */
+#define TICK_MS 25
+#define LOCAL_LOOKUP_MS 1000
+#define REMOTE_LOOKUP_MS 250
+
+struct watch {
+    struct table_node node;
+    struct list link;
+    char *key;
+    struct view *view; /* what the followers have seen */
+    struct list followers;
+    uint64_t looked_up_ms;
+    bool is_looking;
+    bool is_mixed; /* some followers have seen another view */
+};
+
+/* The part of a loop that other threads touch. */
+struct doorbell {
+    atomic_bool is_watching;
+    atomic_bool is_ringing;
+    struct task task;
+};
+
+static struct doorbell *doorbells;
+
+static _Thread_local struct {
+    struct table by_key;
+    struct list all;
+    uv_timer_t ticker;
+} watches;
+
+static bool shows_the_same(const struct view *a, const struct view *b)
+{
+    return a->shard == b->shard && a->facts.content_id == b->facts.content_id &&
+           a->facts.stamp.size == b->facts.stamp.size;
+}
+
+static void wake_all(struct list *followers)
+{
+    while (!list_empty(followers)) {
+        struct follower *follower = CONTAINER_OF(list_shift(followers), struct follower, link);
+        follower->wake(follower);
+    }
+}
+
+static void look(struct watch *watch);
+
+static void look_if_committed(struct watch *watch)
+{
+    if (watch->view->shard->serial != watch->view->facts.serial)
+        look(watch);
+}
+
+static void looked(void *context, struct view *view, const rec_error *error)
+{
+    struct watch *watch = context;
+    struct list woken;
+    list_init(&woken);
+    if (error || watch->is_mixed || !shows_the_same(view, watch->view))
+        list_splice(&woken, &watch->followers);
+    watch->is_looking = watch->is_mixed = false;
+    if (view) {
+        view_unref(watch->view);
+        watch->view = view;
+    }
+    wake_all(&woken);
+    if (view)
+        look_if_committed(watch);
+}
+
+static void look(struct watch *watch)
+{
+    if (watch->is_looking || list_empty(&watch->followers))
+        return;
+    watch->is_looking = true;
+    watch->looked_up_ms = loop_now_ms();
+    view_open(watch->key, GOAL_WHOLE_FILE, looked, watch);
+}
+
+static void watch_free(struct watch *watch)
+{
+    table_remove(&watches.by_key, &watch->node);
+    list_remove(&watch->link);
+    view_unref(watch->view);
+    free(watch->key);
+    free(watch);
+}
+
+static void tick(uv_timer_t *ticker)
+{
+    uint64_t now_ms = loop_now_ms();
+    struct list expired;
+    list_init(&expired);
+    LIST_EACH(node, &watches.all) {
+        struct watch *watch = CONTAINER_OF(node, struct watch, link);
+        LIST_EACH(parked, &watch->followers) {
+            if (CONTAINER_OF(parked, struct follower, link)->deadline_ms <= now_ms) {
+                list_remove(parked);
+                list_append(&expired, parked);
+            }
+        }
+        uint64_t age_ms = now_ms - watch->looked_up_ms;
+        if (list_empty(&watch->followers) && !watch->is_looking)
+            watch_free(watch);
+        else if (watch->view->shard->is_remote
+                     ? age_ms >= REMOTE_LOOKUP_MS
+                     : age_ms >= LOCAL_LOOKUP_MS || !view_is_current(watch->view))
+            look(watch);
+    }
+    if (list_empty(&watches.all)) {
+        doorbells[loop_number()].is_watching = false;
+        uv_timer_stop(ticker);
+    }
+    wake_all(&expired);
+}
+
+static struct watch *watch_new(struct view *view)
+{
+    struct watch *watch = must_zalloc(sizeof *watch);
+    watch->view = view_ref(view);
+    watch->looked_up_ms = loop_now_ms();
+    list_init(&watch->followers);
+    watch->key = must_strdup(view->key);
+    table_insert(&watches.by_key, &watch->node, watch->key, strlen(watch->key));
+    if (list_empty(&watches.all)) {
+        doorbells[loop_number()].is_watching = true;
+        uv_timer_start(&watches.ticker, tick, TICK_MS, TICK_MS);
+    }
+    list_append(&watches.all, &watch->link);
+    return watch;
+}
+
+void watch_park(struct follower *follower, struct view *view)
+{
+    struct table_node *node = table_find(&watches.by_key, view->key, strlen(view->key));
+    struct watch *watch = node ? CONTAINER_OF(node, struct watch, node) : watch_new(view);
+    if (list_empty(&watch->followers) && !watch->is_looking) {
+        view_ref(view);
+        view_unref(watch->view);
+        watch->view = view;
+    }
+    list_append(&watch->followers, &follower->link);
+    if (!shows_the_same(view, watch->view)) {
+        watch->is_mixed = true;
+        look(watch);
+    }
+    look_if_committed(watch);
+}
+
+void watch_cancel(struct follower *follower)
+{
+    list_remove(&follower->link);
+}
+
+static void answer_doorbell(struct task *task)
+{
+    CONTAINER_OF(task, struct doorbell, task)->is_ringing = false;
+    LIST_EACH(node, &watches.all)
+        look_if_committed(CONTAINER_OF(node, struct watch, link));
+}
+
+void watches_poke(void)
+{
+    for (unsigned i = 0; i < loop_count(); i++) {
+        if (doorbells[i].is_watching && !atomic_exchange(&doorbells[i].is_ringing, true))
+            loop_post(loop_at(i), &doorbells[i].task, answer_doorbell);
+    }
+}
+
+void watches_init(void)
+{
+    doorbells = must_zalloc(loop_count() * sizeof *doorbells);
+}
+
+void watches_fini(void)
+{
+    free(doorbells);
+}
+
+void watches_start(void)
+{
+    list_init(&watches.all);
+    uv_timer_init(loop_uv(), &watches.ticker);
+}
+
+void watches_stop(void)
+{
+    LIST_EACH(node, &watches.all)
+        watch_free(CONTAINER_OF(node, struct watch, link));
+    uv_close((uv_handle_t *)&watches.ticker, NULL);
+}

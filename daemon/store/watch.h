@@ -1,0 +1,27 @@
+/* watch.h: parks followers until their file changes. One check serves all followers of a name. */
+#ifndef DAEMON_WATCH_H
+#define DAEMON_WATCH_H
+
+#include "daemon/store/view.h"
+
+struct follower {
+    struct list link;
+    uint64_t deadline_ms; /* in loop time */
+    /* Called once, later, on the same loop: the file may have changed, or the time is up. */
+    void (*wake)(struct follower *follower);
+};
+
+void watches_init(void);
+void watches_fini(void);
+/* On each loop. */
+void watches_start(void);
+void watches_stop(void);
+
+/* `view` is the one in which the follower found nothing. */
+void watch_park(struct follower *follower, struct view *view);
+/* Takes a parked follower away without waking it. */
+void watch_cancel(struct follower *follower);
+/* From any thread, after a commit: spares its followers the wait for the next check. */
+void watches_poke(void);
+
+#endif
