@@ -199,7 +199,7 @@ static struct client_batch batch;
 static size_t put_two_frames(uint8_t *out)
 {
     for (size_t i = 0; i < 2; i++) {
-        memcpy(out + i * FRAME_SIZE + REC_HEADER_SIZE, i ? "bar" : "foo", 3);
+        memcpy(out + i * FRAME_SIZE + REC_HEADER_SIZE, &"foobar"[3 * i], 3);
         rec_frame_seal(out + i * FRAME_SIZE, 3);
     }
     return 2 * FRAME_SIZE;
