@@ -20,6 +20,7 @@ include proto/local.am
 include daemon/local.am
 include cli/local.am
 include tests/local.am
+include bench/local.am
 
 if !HAVE_CHECK
 check-local:

@@ -1,0 +1,118 @@
+"""Runs contenders in turn, keeps each one's best setting, and prints the results."""
+
+import os
+import statistics
+import subprocess
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+CORES = sorted(os.sched_getaffinity(0))
+SERVER_CORE = CORES[0]
+CLIENT_CORE = CORES[-1]
+
+
+@dataclass(frozen=True)
+class Settings:
+    build: Path
+    scratch: Path
+    seconds: int
+    rounds: int
+    only: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a load generator reports."""
+
+    records: int
+    seconds: float
+    p99_us: float
+
+
+@dataclass(frozen=True)
+class Sample:
+    per_second: float
+    cpu_us: float
+    p99_us: float
+
+
+@dataclass(frozen=True)
+class Setup:
+    """One way to configure and load a server."""
+
+    label: str
+    pid: int
+    load: Callable[[int], Outcome]
+
+
+@dataclass
+class Contender:
+    name: str
+    setups: Sequence[Setup]
+    label: str = ""
+    samples: list[Sample] = field(default_factory=list)
+
+    def median(self, figure: Callable[[Sample], float]) -> float:
+        return statistics.median(figure(sample) for sample in self.samples)
+
+
+def pinned(core: int, *command: object) -> list[str]:
+    return ["taskset", "-c", str(core), *map(str, command)]
+
+
+def output_of(command: Sequence[str]) -> str:
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise SystemExit(f"{' '.join(command[:8])} failed:\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+def cpu_seconds(pid: int) -> float:
+    """User and system time of all the threads of a process."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def measure(setup: Setup, seconds: int) -> Sample:
+    before = cpu_seconds(setup.pid)
+    outcome = setup.load(seconds)
+    spent = cpu_seconds(setup.pid) - before
+    return Sample(outcome.records / outcome.seconds, spent * 1e6 / outcome.records, outcome.p99_us)
+
+
+def compete(
+    title: str,
+    contenders: Sequence[Contender],
+    settings: Settings,
+    cost: Callable[[Sample], float],
+) -> None:
+    """Picks each contender's cheapest setup, then measures those in alternating rounds."""
+    chosen = []
+    for contender in contenders:
+        measure(contender.setups[0], 1)  # warms up
+        best = min(contender.setups, key=lambda setup: cost(measure(setup, 1)))
+        contender.label = best.label
+        chosen.append(best)
+    for _ in range(settings.rounds):
+        for contender, setup in zip(contenders, chosen, strict=True):
+            contender.samples.append(measure(setup, settings.seconds))
+
+    print(f"\n{title}")
+    print(f"  {'':24}{'records/s':>12}{'CPU us/record':>15}{'(range)':>16}{'p99 ms':>9}  best of")
+    for contender in contenders:
+        costs = [sample.cpu_us for sample in contender.samples]
+        print(
+            f"  {contender.name:24}{contender.median(lambda s: s.per_second):12,.0f}"
+            f"{statistics.median(costs):15.2f}{f'{min(costs):.2f}-{max(costs):.2f}':>16}"
+            f"{contender.median(lambda s: s.p99_us) / 1000:9.2f}"
+            f"  {len(contender.setups)}: {contender.label}"
+        )
+
+
+def judge(
+    ours: Contender, peer: Contender, target: float, cost: Callable[[Sample], float]
+) -> None:
+    ratio = peer.median(cost) / ours.median(cost)
+    verdict = "met" if ratio >= target else "MISSED"
+    print(f"  {ours.name} / {peer.name}: {ratio:.2f}x (target {target}x, {verdict})", flush=True)

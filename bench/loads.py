@@ -1,0 +1,62 @@
+"""The load generators. Each runs on the client core, and fails if any reply was an error."""
+
+import csv
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from harness import CLIENT_CORE, Outcome, Settings, output_of, pinned
+
+
+def save_requests(path: Path, requests: Iterable[str]) -> Path:
+    path.write_bytes(b"".join(request.encode() + b"\0" for request in requests))
+    return path
+
+
+def wrk(
+    port: int, requests: Path, batch: int, record_size: int, connections: int, seconds: int
+) -> Outcome:
+    script = Path(__file__).with_name("replay.lua")
+    command = pinned(CLIENT_CORE, "wrk", "-t1", f"-c{connections}", f"-d{seconds}", "--timeout=30")
+    report = output_of([*command, "-s", str(script), f"http://127.0.0.1:{port}", str(requests)])
+    totals = json.loads(report.splitlines()[-1])
+    records = totals["requests"] * batch
+    # A server that ignores the ranges would send the whole file.
+    if totals["errors"] or not 1 <= totals["bytes"] / (records * record_size) < 2:
+        raise SystemExit(f"wrong replies on port {port}:\n{report}")
+    return Outcome(records, totals["seconds"], totals["p99_us"])
+
+
+def recordctl_bench(
+    settings: Settings, url: str, batch: int, connections: int, seconds: int
+) -> Outcome:
+    command = pinned(CLIENT_CORE, settings.build / "recordctl", "bench", url, "--json")
+    options = ["--batch", batch, "--connections", connections, "--seconds", seconds]
+    totals = json.loads(output_of([*command, *map(str, options)]))
+    return Outcome(totals["records"], totals["seconds"], totals["p99_us"])
+
+
+def redis_cli(port: int, *words: str) -> str:
+    return output_of(["redis-cli", "-p", str(port), *words])
+
+
+class RedisBenchmark:
+    """redis-benchmark runs for a number of requests, so each run is sized by the one before."""
+
+    def __init__(self, port: int, options: Sequence[object], words: Sequence[str], batch: int):
+        self.command = pinned(CLIENT_CORE, "redis-benchmark", "-p", port, "--csv", *options)
+        self.port = port
+        self.words = words
+        self.batch = batch
+        self.per_second = 0.0
+
+    def __call__(self, seconds: int) -> Outcome:
+        count = max(int(self.per_second * seconds), 2000)
+        report = output_of([*self.command, "-n", str(count), *self.words])
+        row = list(csv.DictReader(report.splitlines()))[-1]
+        self.per_second = float(row["rps"])
+        counters = redis_cli(self.port, "info", "stats").split()
+        if "keyspace_misses:0" not in counters or "total_error_replies:0" not in counters:
+            raise SystemExit("Redis missed keys, or replied with errors")
+        p99_us = float(row["p99_latency_ms"]) * 1000
+        return Outcome(count * self.batch, count / self.per_second, p99_us)

@@ -1,0 +1,23 @@
+-- For wrk: sends the requests of a file in turn, and prints the totals as JSON.
+-- A zero byte ends each request.
+local requests, turn = {}, 0
+
+function init(args)
+    local text = assert(io.open(args[1], "rb")):read("*a")
+    for one in text:gmatch("[^%z]+") do
+        requests[#requests + 1] = one
+    end
+end
+
+function request()
+    turn = turn % #requests + 1
+    return requests[turn]
+end
+
+function done(summary, latency)
+    local e = summary.errors
+    io.write(string.format(
+        '{"requests": %d, "bytes": %.0f, "seconds": %f, "p99_us": %d, "errors": %d}\n',
+        summary.requests, summary.bytes, summary.duration / 1e6, latency:percentile(99),
+        e.connect + e.read + e.write + e.status + e.timeout))
+end
