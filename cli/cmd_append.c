@@ -23,7 +23,7 @@ static int report_failure(const char *name, const struct upload *upload, const r
     char note[NOTE_SIZE] = "";
     if (upload->stored_count > 0)
         describe_stored(upload, note);
-    else if (err->status != REC_OUTCOME_UNKNOWN)
+    else if (err->status != REC_OUTCOME_UNKNOWN && !strstr(err->detail, "nothing was"))
         snprintf(note, sizeof note, "nothing was stored");
     return report_error_noting(name, err, note);
 }
