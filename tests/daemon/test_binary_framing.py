@@ -131,8 +131,8 @@ def test_extreme_positions_and_counts_do_not_overflow(binary):
     assert binary.read("f", index=-1, count=2**32 - 1).payloads == [b"aaaa"]
 
 
-def test_body_over_the_limit_is_discarded_and_the_connection_goes_on(root, serve):
-    client = serve("--writable", "--max-record", "1K", root).connect("tcp")
+def test_body_over_the_limit_is_discarded_and_the_connection_goes_on(daemon):
+    client = daemon.connect("tcp")
     with refused("too_large"):
         client.call(APPEND, bytes(client.limits.max_body + 1))
     assert client.get("f", offset=0) == b"aaaa"

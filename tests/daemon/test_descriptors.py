@@ -4,6 +4,8 @@ import random
 import socket
 import struct
 
+import pytest
+
 from support.binary_client import BY_INDEX, Connection
 from support.client import refused
 from support.daemon import TRANSPORTS
@@ -14,23 +16,33 @@ from support.programs import RECORDD
 FEW_DESCRIPTORS = ["prlimit", "--nofile=256:256", RECORDD]
 
 
-def test_2000_files_are_read_with_256_descriptors(root, serve):
+@pytest.fixture
+def shards(root):
+    """The names of 2,000 files, shuffled. Each holds its name as its one record."""
     names = [f"shard-{number:04}" for number in range(2000)]
     for name in names:
         (root / name).write_bytes(frame(name.encode()))
+    random.Random(1).shuffle(names)
+    return names
+
+
+def test_2000_files_are_read_with_256_descriptors(root, shards, serve):
     daemon = serve(root, command=FEW_DESCRIPTORS)
     http, binary = daemon.connect("http"), daemon.connect("tcp")
-
-    generation = http.info(names[0]).generation
-    random.Random(1).shuffle(shuffled := names.copy())
-    for name in shuffled:
+    generation = http.info(shards[0]).generation
+    for name in shards:
         assert binary.get(name, index=0) == name.encode()
-    for name in shuffled[:400]:
+    for name in shards[-400:]:
         assert http.request("GET", f"/files/{name}").body == frame(name.encode())
-    batch = binary.batch_across([(n, 0) for n in names], [(n, BY_INDEX, 0) for n in range(2000)])
+    assert http.info(shards[0]).generation == generation
+
+
+def test_one_batch_spans_2000_files_with_256_descriptors(root, shards, serve):
+    client = serve(root, command=FEW_DESCRIPTORS).connect("tcp")
+    items = [(number, BY_INDEX, 0) for number in range(len(shards))]
+    batch = client.batch_across([(name, 0) for name in shards], items)
     assert batch.first_error is None
-    assert batch.payloads == [name.encode() for name in names]
-    assert http.info(names[0]).generation == generation
+    assert batch.payloads == [name.encode() for name in shards]
 
 
 def test_400_files_are_appended_to_with_256_descriptors(root, serve):

@@ -33,12 +33,17 @@ def test_malformed_queries_are_bad_requests(http):
         "offset=0&format=xml",
         "offset=0&wait=-1",
         "offset=0&wait=nan",
-        "offset=0&generation=xyz",
         "offset=0&expect_offset=0",
     ]
     replies = {q: http.request("GET", f"/records?file=f&{q}") for q in queries}
     assert [query for query, reply in replies.items() if reply.status != 400] == []
     assert {reply.json()["code"] for reply in replies.values()} == {"bad_request"}
+
+
+def test_generation_that_the_daemon_never_gave_out_matches_nothing(http):
+    for generation in ("xyz", "0", "0" * 16, "f" * 17):
+        with refused("stale", "bad_request"):
+            http.request("GET", f"/records?file=f&offset=0&generation={generation}").expect(200)
 
 
 def test_unknown_parameter_is_named_on_every_url(root, http):

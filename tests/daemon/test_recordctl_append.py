@@ -64,13 +64,3 @@ def test_expect_offset_must_be_the_end(root, target):
     assert refusal.stderr.startswith("recordctl: log: conflict: ")
     recordctl("append", target, "--expect-offset", 20, stdin=b"bbbb")
     assert (root / "log").read_bytes() == A + B
-
-
-def test_input_over_the_request_limit_takes_several_requests(root, serve):
-    daemon = serve("--writable", "--max-record", "1K", root)
-    count = 3 * daemon.connect("tcp").limits.max_body // 1000
-    lines = [b"%1000d" % (number % 100) for number in range(count)]
-    options = ["--format=lines", "--expect-offset=0"]
-    result = recordctl("append", daemon.target("log"), *options, stdin=b"\n".join(lines))
-    assert json.loads(result.stdout)["count"] == count
-    assert (root / "log").read_bytes() == frames(lines)

@@ -1,15 +1,18 @@
 """recordctl against servers that are guarded, absent, silent or wrong."""
 
+import json
 import socket
 import struct
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support.binary_client import HEADER, HELLO, MAGIC, message
-from support.frames import A, flipped
+from support.binary_client import HEADER, HELLO, MAGIC, Fields, message
+from support.frames import A, flipped, offsets
 from support.polling import DEADLINE_S
 from support.programs import recordctl
+
+MAX_BODY = 4096
 
 
 @pytest.fixture
@@ -25,27 +28,28 @@ def target(port):
     return "recordd://{}:{}/f".format(*port.getsockname())
 
 
-def answer_once(port, reply_to):
-    """Greets one client, gives its first request `reply_to(op, id)`, and hangs up."""
+def play_server(port, reply_to):
+    """Greets one client, then replies with `reply_to(body)`, and hangs up when that is None."""
     connection, _ = port.accept()
     connection.settimeout(DEADLINE_S)
     with connection, connection.makefile("rb") as incoming:
-
-        def take_request():
-            length, op, _, _, request_id = HEADER.unpack(incoming.read(HEADER.size))
-            incoming.read(length)
-            return op, request_id
-
         assert incoming.read(4) == MAGIC
-        limits = struct.pack("<HBIIQ", 1, 1, 65536, 1 << 20, 1 << 16)
-        connection.sendall(MAGIC + message(HELLO, limits, take_request()[1]))
-        connection.sendall(reply_to(*take_request()))
+        connection.sendall(MAGIC)
+        limits = struct.pack("<HBIIQ", 1, 1, 65536, MAX_BODY, MAX_BODY // 2)
+        while header := incoming.read(HEADER.size):
+            length, op, _, _, request_id = HEADER.unpack(header)
+            assert length <= MAX_BODY
+            body = incoming.read(length)
+            reply = limits if op == HELLO else reply_to(body)
+            if reply is None:
+                return
+            connection.sendall(message(op, reply, request_id))
 
 
 def against(port, reply_to, command, *arguments, **options):
     port.listen()
     with ThreadPoolExecutor() as pool:
-        server = pool.submit(answer_once, port, reply_to)
+        server = pool.submit(play_server, port, reply_to)
         result = recordctl(command, target(port), *arguments, **options)
         server.result()
     return result
@@ -77,16 +81,31 @@ def test_absent_and_silent_servers_are_io_errors(port):
     ("record", "status", "printed"), [(A, 0, A), (flipped(A, 13), 1, b"")], ids=["sound", "damaged"]
 )
 def test_checksums_are_verified_in_the_client(port, record, status, printed):
-    def reply_to(op, request_id):
-        return message(op, struct.pack("<QQQQI", 1, 0, 20, 0, 1) + record, request_id)
-
-    assert against(port, reply_to, "cat", "--count", 1, status=status).stdout == printed
+    reply = struct.pack("<QQQQI", 1, 0, 20, 0, 1) + record
+    assert against(port, lambda _: reply, "cat", "--count", 1, status=status).stdout == printed
 
 
 def test_cut_connection_is_no_clean_end(port):
-    assert ": io_error: " in against(port, lambda *_: b"", "cat", status=1).stderr
+    assert ": io_error: " in against(port, lambda _: None, "cat", status=1).stderr
 
 
 def test_append_whose_reply_is_lost_has_an_unknown_outcome(port):
-    result = against(port, lambda *_: b"", "append", stdin=b"aaaa", status=1)
+    result = against(port, lambda _: None, "append", stdin=b"aaaa", status=1)
     assert ": outcome_unknown: " in result.stderr
+
+
+def test_input_over_the_request_limit_goes_as_a_chain_of_appends(port):
+    lines = [b"%d" % number for number in range(1000)]
+    stored = []
+
+    def append(body):
+        fields = Fields(body)
+        offset, index = offsets(stored)[-1], len(stored)
+        assert (fields.string(), *fields.take("Q")) == ("f", offset)
+        stored.extend(fields.payloads())
+        return struct.pack("<QQQQI", 1, offset, offsets(stored)[-1], index, len(stored) - index)
+
+    options = ["--format=lines", "--expect-offset=0"]
+    reply = json.loads(against(port, append, "append", *options, stdin=b"\n".join(lines)).stdout)
+    assert stored == lines
+    assert (reply["offset"], reply["next_offset"], reply["count"]) == (0, offsets(lines)[-1], 1000)

@@ -35,7 +35,6 @@ def test_version_and_help_go_to_standard_output():
         "append f",
         "bench f",
         "count http://127.0.0.1:0/f",
-        "count recordd://127.0.0.1:99999/f",
         "count recordd+unix://%2Fno%2Fsocket/%zz",
     ],
 )

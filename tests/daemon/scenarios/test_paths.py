@@ -54,6 +54,14 @@ def test_outward_links_are_forbidden(root, outside, client):
         client.read("relative", offset=0)
 
 
+def test_outward_link_does_not_tell_what_is_missing_outside(root, outside, client):
+    (root / "dangling").symlink_to(outside / "missing")
+    (root / "folder").symlink_to(outside)
+    for name in ("folder/missing", "dangling"):
+        with refused("forbidden"):
+            client.read(name, offset=0)
+
+
 def test_append_creates_nothing_through_an_outward_link(root, outside, client):
     (root / "dangling").symlink_to(outside / "new")
     (root / "folder").symlink_to(outside)
@@ -137,7 +145,7 @@ def test_folders_and_pipes_are_not_record_files(root, client):
 
 def test_malformed_names_are_bad_requests(root, client):
     (root / "f").write_bytes(A)
-    for name in ("f\0", "f\0g", "x" * 300, "x/" * 2500 + "f"):
+    for name in ("f\0", "f\0g", "x" * 300, "long-name/" * 450 + "f"):
         assert_refused_everywhere(client, name, "bad_request")
 
 
