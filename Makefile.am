@@ -12,7 +12,8 @@ lib_LTLIBRARIES =
 noinst_LTLIBRARIES =
 dist_man_MANS =
 CLEANFILES =
-EXTRA_DIST = LICENSE
+EXTRA_DIST = ARCHITECTURE.md LICENSE docs/durability.md docs/http.md docs/operation.md \
+	docs/performance.md
 TESTS = $(check_PROGRAMS)
 
 include lib/local.am
@@ -21,6 +22,8 @@ include daemon/local.am
 include cli/local.am
 include tests/local.am
 include bench/local.am
+include etc/local.am
+include systemd/local.am
 
 if !HAVE_CHECK
 check-local:
