@@ -110,9 +110,7 @@ def compete(
         )
 
 
-def judge(
-    ours: Contender, peer: Contender, target: float, cost: Callable[[Sample], float]
-) -> None:
+def judge(ours: Contender, peer: Contender, target: float, cost: Callable[[Sample], float]) -> None:
     ratio = peer.median(cost) / ours.median(cost)
     verdict = "met" if ratio >= target else "MISSED"
     print(f"  {ours.name} / {peer.name}: {ratio:.2f}x (target {target}x, {verdict})", flush=True)

@@ -146,7 +146,7 @@ rec_status server_run(const struct options *options, const char *banner, rec_err
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGIO, SIG_IGN);
     mappings_init();
-    pools_init(uv_available_parallelism());
+    pools_init(uv_available_parallelism(), descriptors);
     bufs_init(options->memory);
     views_init(min_u64(descriptors / 4, MAX_OPEN_FILES));
     watches_init();

@@ -51,8 +51,10 @@ static struct buf take_spare(unsigned slot)
 
 static void drop_spares(void)
 {
-    while (spares.count)
-        release(take_spare(spares.count - 1));
+    for (unsigned slot = 0; slot < spares.count; slot++)
+        release(spares.slots[slot]);
+    spares.count = 0;
+    spares.bytes = 0;
 }
 
 static void drop_spares_if_idle(uv_timer_t *timer)

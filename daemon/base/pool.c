@@ -54,11 +54,12 @@ void pool_post(enum pool_id id, struct task *task, void (*run)(struct task *))
     pthread_cond_signal(&pool->wakeup);
 }
 
-void pools_init(unsigned cores)
+void pools_init(unsigned cores, uint64_t descriptors)
 {
-    pools[POOL_READ].thread_limit = (unsigned)min_u64(max_u64(16, 2 * cores), MAX_THREADS);
-    pools[POOL_COMMIT].thread_limit = 16;
-    pools[POOL_SCAN].thread_limit = (unsigned)min_u64(max_u64(2, cores), MAX_THREADS);
+    uint64_t most = max_u64(2, min_u64(descriptors / 64, MAX_THREADS));
+    pools[POOL_READ].thread_limit = (unsigned)min_u64(max_u64(16, 2 * cores), most);
+    pools[POOL_COMMIT].thread_limit = (unsigned)min_u64(16, most);
+    pools[POOL_SCAN].thread_limit = (unsigned)min_u64(max_u64(2, cores), most);
     for (struct pool *pool = pools; pool < pools + POOL_COUNT; pool++) {
         pthread_mutex_init(&pool->lock, NULL);
         pthread_cond_init(&pool->wakeup, NULL);

@@ -16,8 +16,8 @@ enum pool_id {
 /* Begins every function whose name ends in _blocking. */
 #define MAY_BLOCK() INVARIANT(!loop_current())
 
-/* Threads start when they are first needed. */
-void pools_init(unsigned cores);
+/* Threads start when they are first needed. Each may use a few descriptors. */
+void pools_init(unsigned cores, uint64_t descriptors);
 /* Runs all that is queued, and ends the threads. */
 void pools_fini(void);
 

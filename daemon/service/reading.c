@@ -175,14 +175,14 @@ static void advance(struct request *request)
         request->data.size = 0;
         request->status = request->steps->plan(request);
         bool wants_index = false;
-        bool is_remote = false;
+        bool needs_pool = false;
         EACH_TARGET(target, request) {
             wants_index |= target->wants_index;
-            is_remote |= target->view && target->view->shard->is_remote;
+            needs_pool |= target->view && target->view->needs_pool;
         }
         if (wants_index)
             continue;
-        if (is_remote || !fetch_cached(&request->fetch)) {
+        if (needs_pool || !fetch_cached(&request->fetch)) {
             pool_run(POOL_READ, &request->job, fetch_in_pool, fetched_in_pool);
             return;
         }

@@ -52,7 +52,8 @@ static void let_go(struct lane *lane)
     pthread_mutex_lock(&lane->shard->committing);
     claim_drop_blocking(lane->shard);
     pthread_mutex_unlock(&lane->shard->committing);
-    shard_unref_blocking(lane->shard);
+    shard_close_blocking(lane->shard);
+    shard_unref(lane->shard);
     lane->shard = NULL;
 }
 
@@ -122,7 +123,8 @@ static rec_status find_file(struct lane *lane, const char *name, rec_error *err)
     if (status != REC_OK)
         return status;
     if (shard == lane->shard) {
-        shard_unref_blocking(shard);
+        shard_close_blocking(shard);
+        shard_unref(shard);
         return REC_OK;
     }
     let_go(lane);
@@ -130,10 +132,12 @@ static rec_status find_file(struct lane *lane, const char *name, rec_error *err)
     shard->is_ours |= is_created;
     status = claim_take_blocking(shard, err);
     pthread_mutex_unlock(&shard->committing);
-    if (status == REC_OK)
+    if (status == REC_OK) {
         lane->shard = shard;
-    else
-        shard_unref_blocking(shard);
+    } else {
+        shard_close_blocking(shard);
+        shard_unref(shard);
+    }
     return status;
 }
 

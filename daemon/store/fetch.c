@@ -130,8 +130,9 @@ static void read_file(struct fetch *fetch, struct extent **extents, size_t count
     const struct view *view = extents[0]->view;
     struct cursor *cursor = NULL;
     rec_error error;
-    rec_status status = REC_OK;
-    if (is_inflated(extents[0]))
+    rec_status status = view->is_open ? REC_OK : shard_reopen_blocking(view->shard, &error);
+    bool must_close = !view->is_open && status == REC_OK;
+    if (status == REC_OK && is_inflated(extents[0]))
         status = cursor_take(view->shard->fd, &view->facts, extents[0]->offset, &cursor, &error);
     for (size_t i = 0; i < count; i++) {
         struct extent *extent = extents[i];
@@ -154,6 +155,8 @@ static void read_file(struct fetch *fetch, struct extent **extents, size_t count
         }
     }
     cursor_park(cursor);
+    if (must_close)
+        shard_close_blocking(view->shard);
 }
 
 void fetch_blocking(struct fetch *fetch)
@@ -168,7 +171,7 @@ void fetch_blocking(struct fetch *fetch)
     long blocks_before = blocks_read_by_thread();
     /* Start all the reads before waiting for any. */
     for (size_t i = 0; count > 1 && i < count; i++) {
-        if (!is_inflated(order[i]))
+        if (order[i]->view->is_open && !is_inflated(order[i]))
             posix_fadvise(order[i]->view->shard->fd, (off_t)order[i]->offset, (off_t)order[i]->size,
                           POSIX_FADV_WILLNEED);
     }

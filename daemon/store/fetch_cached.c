@@ -62,7 +62,7 @@ static bool suits_a_loop(const struct fetch *fetch)
     for (const struct extent *extent = fetch->extents; extent < fetch->extents + fetch->count;
          extent++) {
         const struct view *view = extent->view;
-        if (view->shard->is_remote ||
+        if (view->needs_pool ||
             (view->facts.codec != REC_CODEC_NONE && extent->kind != EXTENT_BYTES))
             return false;
         bytes += extent->size;

@@ -158,12 +158,15 @@ static void run_slice(struct task *task)
     pthread_mutex_unlock(&shard->lock);
 
     bool is_indexing = !slice.facts.indexed;
-    if (stopping)
-        slice.status = rec_fail(&slice.error, REC_BUSY, REC_NO_OFFSET, "recordd is stopping");
-    else if (is_indexing)
-        extend_index(shard, &slice);
-    else if (slice.facts.verified_end < rec_index_end(slice.facts.index))
-        verify_payloads(shard, &slice);
+    slice.status = stopping ? rec_fail(&slice.error, REC_BUSY, REC_NO_OFFSET, "recordd is stopping")
+                            : shard_reopen_blocking(shard, &slice.error);
+    if (slice.status == REC_OK) {
+        if (is_indexing)
+            extend_index(shard, &slice);
+        else if (slice.facts.verified_end < rec_index_end(slice.facts.index))
+            verify_payloads(shard, &slice);
+        shard_close_blocking(shard);
+    }
 
     struct list answered;
     list_init(&answered);
@@ -184,7 +187,7 @@ static void run_slice(struct task *task)
     if (goes_on)
         pool_post(POOL_SCAN, task, run_slice);
     else
-        shard_unref_blocking(shard);
+        shard_unref(shard);
 }
 
 static void start_scan(struct shard *shard)

@@ -18,8 +18,8 @@ struct index_waiter {
 };
 
 /*
- * Waits for facts that reach the goal and are no older than the shard's are now. The caller stays a
- * user of the examined shard meanwhile. A scan that has begun goes on to the file's end.
+ * Waits for facts that reach the goal and are no older than the shard's are now. The caller keeps
+ * a reference to the examined shard meanwhile. A scan that has begun goes on to the file's end.
  */
 void indexer_await(struct shard *shard, struct index_waiter *waiter);
 /* Starts the scan, if one is needed, without waiting for it. From any thread. */

@@ -17,6 +17,8 @@
 
 #include "daemon/base/pool.h"
 
+#define MAX_LINKS 40
+
 static struct {
     char *path;
     char *folder;    /* `path`, or the folder of the one file */
@@ -73,18 +75,36 @@ static rec_status fail_outside(enum purpose purpose, rec_error *err)
                                            : "appends never follow such a link");
 }
 
-/* Whether the part of `path` that exists is outside: what is missing there is not ours to tell. */
-static bool fails_outside(char *path, enum purpose purpose)
+/*
+ * Whether a path that cannot be opened gets as far as the outside, perhaps by a dangling link.
+ * What is missing out there is not ours to tell.
+ */
+static bool fails_outside(const char *full_path, enum purpose purpose)
 {
-    size_t root_length = strlen(root.folder);
-    for (char *slash; (slash = strrchr(path + root_length + 1, '/'));) {
-        *slash = '\0';
+    char path[2 * PATH_MAX];
+    char target[PATH_MAX];
+    snprintf(path, sizeof path, "%s", full_path);
+    for (unsigned links = 0; links < MAX_LINKS && !root.only_file;) {
+        char *slash = strrchr(path, '/');
+        ssize_t length = readlink(path, target, sizeof target - 1);
+        if (length > 0) {
+            target[length] = '\0';
+            char *start = *target == '/' ? path : slash + 1;
+            snprintf(start, sizeof path - (size_t)(start - path), "%s", target);
+            links++;
+        } else if (links || (size_t)(slash - path) > strlen(root.folder)) {
+            slash[slash == path] = '\0';
+        } else {
+            break;
+        }
         int fd = open(path, O_PATH | O_CLOEXEC);
         if (fd >= 0) {
-            bool outside = !may_use(fd, purpose);
+            bool is_outside = !may_use(fd, purpose);
             close(fd);
-            return outside;
+            return is_outside;
         }
+        if (!strcmp(path, "/"))
+            break;
     }
     return false;
 }

@@ -59,7 +59,7 @@ static struct shard *shard_new(struct identity identity, bool remote)
 
 static void shard_free(struct shard *shard)
 {
-    INVARIANT(shard->users == 0);
+    INVARIANT(shard->refs == 0);
     table_remove(&registry.by_identity, &shard->node);
     list_remove(&shard->recent);
     facts_fini(&shard->facts);
@@ -74,65 +74,122 @@ static void make_room(void)
         struct shard *shard = CONTAINER_OF(node, struct shard, recent);
         if (registry.by_identity.count < MAX_SHARDS)
             return;
-        if (shard->users == 0)
+        if (shard->refs == 0)
             shard_free(shard);
     }
 }
 
-/* Takes *fd, and sets it to -1, if the shard is not open yet. */
-static struct shard *enrol(struct identity identity, bool remote, int *fd)
+/* Called with the registry's lock held. Takes *fd, and sets it to -1, if the shard is closed. */
+static void add_opener(struct shard *shard, int *fd)
 {
-    pthread_mutex_lock(&registry.lock);
-    struct table_node *node = table_find(&registry.by_identity, &identity, sizeof identity);
-    if (!node)
-        make_room();
-    struct shard *shard =
-        node ? CONTAINER_OF(node, struct shard, node) : shard_new(identity, remote);
-    list_remove(&shard->recent);
-    list_append(&registry.recent, &shard->recent);
-    if (shard->users++ == 0) {
+    if (shard->openers++ == 0) {
         shard->fd = *fd;
         *fd = -1;
     }
-    pthread_mutex_unlock(&registry.lock);
-    return shard;
+}
+
+static rec_status identify(const char *name, enum purpose purpose, int *fd,
+                           struct identity *identity, rec_error *err)
+{
+    rec_status status = root_open_blocking(name, purpose, fd, err);
+    if (status != REC_OK)
+        return status;
+    struct statx about;
+    if (statx(*fd, "", AT_EMPTY_PATH, STATX_INO | STATX_BTIME, &about) != 0) {
+        status = rec_fail_errno(err, errno, REC_NO_OFFSET, "cannot examine the file");
+        close(*fd);
+        return status;
+    }
+    *identity =
+        (struct identity){.device = (uint64_t)about.stx_dev_major << 32 | about.stx_dev_minor,
+                          .inode = about.stx_ino};
+    if (about.stx_mask & STATX_BTIME)
+        identity->birth = hash_mix((uint64_t)about.stx_btime.tv_sec, about.stx_btime.tv_nsec);
+    return REC_OK;
 }
 
 rec_status shard_open_blocking(const char *name, enum purpose purpose, struct shard **shard,
                                rec_error *err)
 {
-    int fd;
-    rec_status status = root_open_blocking(name, purpose, &fd, err);
+    int fd = -1;
+    struct identity identity;
+    rec_status status = identify(name, purpose, &fd, &identity, err);
     if (status != REC_OK)
         return status;
-    struct statx about;
-    if (statx(fd, "", AT_EMPTY_PATH, STATX_INO | STATX_BTIME, &about) != 0) {
-        status = rec_fail_errno(err, errno, REC_NO_OFFSET, "cannot examine the file");
-        close(fd);
-        return status;
-    }
-    struct identity identity = {.device = (uint64_t)about.stx_dev_major << 32 | about.stx_dev_minor,
-                                .inode = about.stx_ino};
-    if (about.stx_mask & STATX_BTIME)
-        identity.birth = hash_mix((uint64_t)about.stx_btime.tv_sec, about.stx_btime.tv_nsec);
-    struct shard *opened = enrol(identity, is_remote(fd), &fd);
+    bool remote = is_remote(fd);
+    pthread_mutex_lock(&registry.lock);
+    struct table_node *node = table_find(&registry.by_identity, &identity, sizeof identity);
+    if (!node)
+        make_room();
+    struct shard *opened =
+        node ? CONTAINER_OF(node, struct shard, node) : shard_new(identity, remote);
+    list_remove(&opened->recent);
+    list_append(&registry.recent, &opened->recent);
+    opened->refs++;
+    add_opener(opened, &fd);
+    free(opened->name);
+    opened->name = must_strdup(name);
+    pthread_mutex_unlock(&registry.lock);
     if (fd >= 0)
         close(fd);
-
-    char *latest = must_strdup(name);
-    pthread_mutex_lock(&opened->lock);
-    free(opened->name);
-    opened->name = latest;
-    pthread_mutex_unlock(&opened->lock);
     *shard = opened;
     return REC_OK;
+}
+
+rec_status shard_reopen_blocking(struct shard *shard, rec_error *err)
+{
+    MAY_BLOCK();
+    pthread_mutex_lock(&registry.lock);
+    char *name = shard->openers ? NULL : must_strdup(shard->name);
+    shard->openers += !name;
+    pthread_mutex_unlock(&registry.lock);
+    if (!name)
+        return REC_OK;
+
+    int fd = -1;
+    struct identity identity;
+    rec_status status = identify(name, FOR_READING, &fd, &identity, err);
+    free(name);
+    if (status == REC_BUSY || status == REC_IO_ERROR)
+        return status;
+    if (status != REC_OK)
+        fd = -1;
+    if (status == REC_OK && !memcmp(&identity, &shard->identity, sizeof identity)) {
+        pthread_mutex_lock(&registry.lock);
+        add_opener(shard, &fd);
+        pthread_mutex_unlock(&registry.lock);
+    } else {
+        status = rec_fail(err, REC_STALE, REC_NO_OFFSET, "the file was replaced meanwhile; retry");
+    }
+    if (fd >= 0)
+        close(fd);
+    return status;
+}
+
+void shard_close_blocking(struct shard *shard)
+{
+    MAY_BLOCK();
+    int fd = -1;
+    struct mapping *mapping = NULL;
+    pthread_mutex_lock(&registry.lock);
+    if (--shard->openers == 0) {
+        fd = shard->fd;
+        mapping = shard->mapping;
+        shard->fd = -1;
+        shard->mapping = NULL;
+        shard->cache_hits = 0;
+    }
+    pthread_mutex_unlock(&registry.lock);
+    mapping_unref(mapping);
+    if (fd >= 0)
+        close(fd);
 }
 
 void shard_ref(struct shard *shard)
 {
     pthread_mutex_lock(&registry.lock);
-    INVARIANT(shard->users > 0);
-    shard->users++;
+    INVARIANT(shard->refs > 0);
+    shard->refs++;
     pthread_mutex_unlock(&registry.lock);
 }
 
@@ -143,27 +200,16 @@ void scan_fini(struct scan *scan)
     *scan = (struct scan){0};
 }
 
-void shard_unref_blocking(struct shard *shard)
+void shard_unref(struct shard *shard)
 {
-    MAY_BLOCK();
     pthread_mutex_lock(&registry.lock);
-    if (--shard->users > 0) {
-        pthread_mutex_unlock(&registry.lock);
-        return;
+    if (--shard->refs == 0) {
+        INVARIANT(shard->openers == 0);
+        scan_fini(&shard->indexing);
+        scan_fini(&shard->verifying);
+        cursors_forget(shard->facts.content_id);
     }
-    int fd = shard->fd;
-    struct mapping *mapping = shard->mapping;
-    uint64_t content_id = shard->facts.content_id;
-    shard->fd = -1;
-    shard->mapping = NULL;
-    shard->cache_hits = 0;
-    scan_fini(&shard->indexing);
-    scan_fini(&shard->verifying);
     pthread_mutex_unlock(&registry.lock);
-
-    cursors_forget(content_id);
-    mapping_unref(mapping);
-    close(fd);
 }
 
 void shard_copy_facts(struct shard *shard, struct facts *copy)

@@ -1,8 +1,8 @@
 /*
  * shard.h: one file, whatever names it has, shared by all threads.
  *
- * A shard is open while it has users. After that it keeps its facts, index included, until the
- * least recently used ones make room.
+ * A reference keeps the shard. An opener also keeps its descriptor, of which there may be too few
+ * for all. An unused shard keeps its facts, index included, until the least recent make room.
  */
 #ifndef DAEMON_SHARD_H
 #define DAEMON_SHARD_H
@@ -43,11 +43,13 @@ struct shard {
     struct identity identity;
     bool is_remote; /* on NFS, FUSE or the like, where even fstat may wait */
 
-    /* Guarded by the registry's lock; `fd` is constant for a user. */
+    /* Guarded by the registry's lock; `fd` is constant for an opener. */
     struct table_node node;
     struct list recent;
-    unsigned users;
+    unsigned refs;
+    unsigned openers;
     int fd;
+    char *name; /* the latest that it was opened by */
 
     /* Held by the one thread that compares the file with the facts. Loops never take it. */
     pthread_mutex_t examining;
@@ -63,7 +65,7 @@ struct shard {
     struct facts facts;
     rec_index *trusted_index; /* while facts.doubtful: the index from before the rewrite */
     struct mapping *mapping;
-    char *name; /* the latest that it was opened by */
+
     struct usage usage;
     struct list index_waiters;
     bool is_scanning; /* `scan_task` is queued or running, and owns the two scans */
@@ -78,12 +80,17 @@ struct shard {
     atomic_uint cache_hits; /* random reads in a row that did not need the disk */
 };
 
-/* The shard is open, but its facts may be missing or out of date: see examine.h. */
+/*
+ * The caller gets a reference, and is an opener. The facts may be missing or out of date: see
+ * examine.h.
+ */
 rec_status shard_open_blocking(const char *name, enum purpose purpose, struct shard **shard,
                                rec_error *err);
-/* For a caller that is a user already. */
+/* Makes the holder of a reference an opener. REC_STALE if the file has lost its name. */
+rec_status shard_reopen_blocking(struct shard *shard, rec_error *err);
+void shard_close_blocking(struct shard *shard);
 void shard_ref(struct shard *shard);
-void shard_unref_blocking(struct shard *shard);
+void shard_unref(struct shard *shard);
 
 void shard_copy_facts(struct shard *shard, struct facts *copy);
 /* Call it with the lock held, after changing the facts. */

@@ -15,6 +15,7 @@
 #define IDLE_CLOSE_MS 10000
 
 static size_t max_cached;
+static _Atomic int64_t spare_descriptors;
 
 static _Thread_local struct {
     struct table by_key;
@@ -36,8 +37,12 @@ static void view_free_blocking(struct view *view)
 {
     facts_fini(&view->facts);
     mapping_unref(view->mapping);
+    if (view->is_open) {
+        shard_close_blocking(view->shard);
+        spare_descriptors++;
+    }
     if (view->shard)
-        shard_unref_blocking(view->shard);
+        shard_unref(view->shard);
     free(view->key);
     free(view->name);
     free(view);
@@ -146,7 +151,7 @@ static void index_reached(struct index_waiter *waiter)
     struct view *view = opening->view;
     if (waiter->status == REC_OK) {
         view->facts = waiter->facts;
-        if (view->facts.codec == REC_CODEC_NONE && view->facts.is_record_file)
+        if (view->is_open && view->facts.codec == REC_CODEC_NONE && view->facts.is_record_file)
             view->mapping = shard_map_blocking(view->shard, view->facts.stamp.size);
     }
     loop_post(opening->home, &opening->task, deliver);
@@ -164,8 +169,15 @@ static void open_file(struct task *task)
         status = listing_only_file_blocking(&view->name, err);
     if (status == REC_OK)
         status = shard_open_blocking(view->name, FOR_READING, &view->shard, err);
-    if (status == REC_OK)
+    if (status == REC_OK) {
         status = examine_blocking(view->shard, err);
+        view->is_open = atomic_fetch_sub(&spare_descriptors, 1) > 0;
+        view->needs_pool = !view->is_open || view->shard->is_remote;
+        if (!view->is_open) {
+            spare_descriptors++;
+            shard_close_blocking(view->shard);
+        }
+    }
     opening->waiter.status = status;
     if (status == REC_OK)
         indexer_await(view->shard, &opening->waiter);
@@ -193,11 +205,16 @@ void view_open(const char *name, struct goal goal, view_callback *done, void *co
 
 bool view_is_current(const struct view *view)
 {
-    const struct shard *shard = view->shard;
-    struct stat about;
+    struct shard *shard = view->shard;
     /* The inode of an open local file is in memory. */
-    INVARIANT(!shard->is_remote || !loop_current());
-    if (fstat(shard->fd, &about) != 0)
+    INVARIANT(!view->needs_pool || !loop_current());
+    if (!view->is_open && shard_reopen_blocking(shard, NULL) != REC_OK)
+        return false;
+    struct stat about;
+    bool is_examined = fstat(shard->fd, &about) == 0;
+    if (!view->is_open)
+        shard_close_blocking(shard);
+    if (!is_examined)
         return false;
     struct stamp stamp = stamp_of(&about);
     return stamp_equal(stamp, view->facts.stamp) ||
@@ -213,7 +230,9 @@ void views_flush_usage(void)
 
 void views_init(size_t max_open)
 {
-    max_cached = max_u64(1, max_open / loop_count());
+    /* Replaced views linger while requests use them, so the caches leave them some room. */
+    max_cached = max_u64(1, max_open * 7 / 8 / loop_count());
+    spare_descriptors = (int64_t)max_open;
 }
 
 void views_start(void)

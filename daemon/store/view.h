@@ -15,6 +15,8 @@ struct view {
     struct shard *shard;
     struct facts facts;
     struct mapping *mapping; /* or NULL */
+    bool is_open;            /* it is an opener of the shard; else each read has to be one */
+    bool needs_pool;         /* even to read cached bytes, or to see whether it is current */
     struct usage usage;      /* not yet added to the shard's */
 
     unsigned refs;
@@ -25,7 +27,7 @@ struct view {
     struct task release;
 };
 
-/* `max_open` is shared between the loops. */
+/* At most `max_open` views keep their file open. */
 void views_init(size_t max_open);
 /* On each loop. */
 void views_start(void);
@@ -47,7 +49,7 @@ void view_open(const char *name, struct goal goal, view_callback *done, void *co
 struct view *view_ref(struct view *view);
 /* Accepts NULL. */
 void view_unref(struct view *view);
-/* Whether the file is still as the view shows it. From any thread; it blocks for a remote file. */
+/* Whether the file is still as the view shows it. On a loop, only unless `needs_pool`. */
 bool view_is_current(const struct view *view);
 
 #endif

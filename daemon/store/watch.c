@@ -109,7 +109,7 @@ static void tick(uv_timer_t *ticker)
         uint64_t age_ms = now_ms - watch->looked_up_ms;
         if (list_empty(&watch->followers) && !watch->is_looking)
             watch_free(watch);
-        else if (watch->view->shard->is_remote
+        else if (watch->view->needs_pool
                      ? age_ms >= REMOTE_LOOKUP_MS
                      : age_ms >= LOCAL_LOOKUP_MS || !view_is_current(watch->view))
             look(watch);
