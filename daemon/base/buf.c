@@ -9,6 +9,8 @@
 #include "daemon/base/loop.h"
 #include "daemon/base/util.h"
 
+/* malloc() is quick below the first size. The budget counts from the second. */
+#define WORTH_REUSING 1000
 #define LARGE (16 * KIB)
 #define SPARE_SLOTS 128
 #define SPARE_IDLE_MS 1000
@@ -84,7 +86,7 @@ void bufs_stop(void)
 void buf_fini(struct buf *buf)
 {
     struct buf freed = buf_take(buf);
-    if (freed.capacity < LARGE || !spares.started || freed.capacity > spares.max_bytes) {
+    if (freed.capacity < WORTH_REUSING || !spares.started || freed.capacity > spares.max_bytes) {
         release(freed);
         return;
     }
@@ -106,12 +108,14 @@ static bool spend(uint64_t bytes)
 }
 
 /* Returns a buffer without data if there is no memory for it. */
-static struct buf obtain_large(size_t capacity)
+static struct buf obtain(size_t capacity)
 {
-    for (unsigned slot = spares.count; slot-- > 0;) {
+    for (unsigned slot = spares.count; capacity >= WORTH_REUSING && slot-- > 0;) {
         if (spares.slots[slot].capacity >= capacity && spares.slots[slot].capacity / 2 <= capacity)
             return take_spare(slot);
     }
+    if (capacity < LARGE)
+        return (struct buf){.data = malloc(capacity), .capacity = capacity};
     /* A little extra lets the next reply, of nearly the same size, reuse this one. */
     capacity = min_u64(capacity + min_u64(capacity / 8, MIB), budget);
     if (!spend(capacity)) {
@@ -134,9 +138,7 @@ rec_status buf_reserve(struct buf *buf, size_t capacity, rec_error *err)
                         "this needs %zu bytes of memory, and --memory allows %" PRIu64
                         "; ask for less at once",
                         capacity, budget);
-    struct buf larger = capacity < LARGE
-                            ? (struct buf){.data = malloc(capacity), .capacity = capacity}
-                            : obtain_large(capacity);
+    struct buf larger = obtain(capacity);
     if (!larger.data)
         return rec_fail(err, REC_BUSY, REC_NO_OFFSET,
                         "other requests hold all the memory that --memory allows; retry shortly");

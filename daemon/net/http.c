@@ -125,6 +125,7 @@ void http_stop(void)
     uv_close((uv_handle_t *)&server.timer, NULL);
     uv_close((uv_handle_t *)&server.again, NULL);
     MHD_stop_daemon(server.daemon);
+    exchanges_stop();
 }
 
 void http_turn_away(int fd)

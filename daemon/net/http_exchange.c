@@ -11,15 +11,22 @@
 /* A client that is still sending would miss an early reply, so a refused body is read first. */
 #define MAX_DISCARDED (512 * MIB)
 #define MAX_ARGUMENTS 64
+#define USUAL_TARGET 256
 
 static _Thread_local struct {
     void (*wake)(void);
     unsigned busy;
+    struct exchange *spare; /* malloc() is slow for blocks of this size */
 } exchanges;
 
 void exchanges_start(void (*wake)(void))
 {
     exchanges.wake = wake;
+}
+
+void exchanges_stop(void)
+{
+    free(exchanges.spare);
 }
 
 bool exchanges_idle(void)
@@ -37,7 +44,12 @@ void *exchange_begin(void *unused, const char *target, struct MHD_Connection *co
     (void)unused;
     target = target ? target : "";
     size_t size = strlen(target);
-    struct exchange *exchange = must_zalloc(sizeof *exchange + size + 1);
+    struct exchange *exchange = size <= USUAL_TARGET ? exchanges.spare : NULL;
+    if (exchange)
+        exchanges.spare = NULL;
+    else
+        exchange = must_have(malloc(sizeof *exchange + max_u64(size, USUAL_TARGET) + 1));
+    memset(exchange, 0, sizeof *exchange);
     exchange->connection = connection;
     exchange->target_size = size;
     memcpy(exchange->target, target, size + 1);
@@ -62,7 +74,8 @@ void exchange_end(void *unused, struct MHD_Connection *connection, void **contex
     exchanges.busy -= exchange->phase >= PHASE_SUBMITTED;
     buf_fini(&exchange->body);
     request_fini(&exchange->request);
-    free(exchange);
+    free(exchanges.spare);
+    exchanges.spare = exchange;
     *context = NULL;
 }
 
@@ -150,7 +163,8 @@ static rec_status prepare(struct exchange *exchange, const struct head *head, co
     if (!route)
         return status;
 
-    request_init(request, route->op, head_access(head));
+    request->op = route->op;
+    request->access = head_access(head);
     status = service_admit(route->op, request->access, err);
     if (status == REC_OK)
         status = query_parse(&exchange->query, route->parameters, err);

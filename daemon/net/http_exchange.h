@@ -35,6 +35,7 @@ struct exchange {
 
 /* On each loop. `wake` makes libmicrohttpd run soon. */
 void exchanges_start(void (*wake)(void));
+void exchanges_stop(void);
 /* Whether no request on this loop is between its submission and the end of its reply. */
 bool exchanges_idle(void);
 

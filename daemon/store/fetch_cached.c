@@ -1,5 +1,5 @@
 /*
- * The fast path. A system call per record costs more than all the rest, so batches are copied from
+ * The fast path. A system call per record costs more than all the rest, so records are copied from
  * a mapping. But a page fault that needs the disk would stall the loop, so a file is mapped only
  * after a run of RWF_NOWAIT reads has found it cached, and only until a fault says otherwise.
  */
@@ -15,12 +15,22 @@
 #define MAX_EXTENTS 4096
 
 #define PREFETCH_AHEAD 3
+#define PROBE_EVERY_MS 2
 #define CLOCK_EVERY 8
 #define SUSPECT_NS 40000
 
 static bool is_warm(const struct view *view)
 {
     return view->mapping && view->shard->cache_hits >= FETCH_WARM_HITS;
+}
+
+/* One read in a while still asks, in case the file has left the cache. */
+static bool is_probe_due(struct view *view)
+{
+    if (loop_now_ms() - view->probed_ms < PROBE_EVERY_MS)
+        return false;
+    view->probed_ms = loop_now_ms();
+    return true;
 }
 
 static bool read_without_waiting(struct extent *extent)
@@ -89,9 +99,8 @@ bool fetch_cached(struct fetch *fetch)
             const struct extent *ahead = &extent[PREFETCH_AHEAD];
             mapping_prefetch(ahead->view->mapping, ahead->offset, ahead->size);
         }
-        /* The first read always asks, in case the file has left the cache since the last batch. */
         bool can_ask = !view->shard->lacks_nowait;
-        if (is_warm(view) && (i > 0 || !can_ask)) {
+        if (is_warm(view) && !(i == 0 && can_ask && is_probe_due(extent->view))) {
             if (!since_ns)
                 since_ns = uv_hrtime();
             if (!mapping_copy(view->mapping, extent->offset, extent->into, extent->size))

@@ -22,6 +22,7 @@ struct view {
     unsigned refs;
     uint64_t opened_ms;
     uint64_t used_ms;
+    uint64_t probed_ms; /* when a read last asked whether its bytes are cached */
     struct table_node node;
     struct list recent; /* linked while it is in the cache */
     struct task release;
