@@ -39,10 +39,13 @@ rec_status rec_file_close(rec_file *file, rec_error *err)
     return errnum ? rec_fail_errno(err, errnum, REC_NO_OFFSET, "Cannot close the file") : REC_OK;
 }
 
-rec_status rec_file_read(rec_file *file, uint64_t file_offset, void *into, size_t size,
-                         size_t *done, rec_error *err)
+typedef int read_function(void *context, uint64_t file_offset, void *into, size_t size,
+                          size_t *done);
+
+static rec_status read_fully(read_function *read_at, rec_file *file, uint64_t file_offset,
+                             void *into, size_t size, size_t *done, rec_error *err)
 {
-    if (!file->io->read_at)
+    if (!read_at)
         return unsupported(err, "reading");
     /* The kernel rejects a range that passes the largest offset, yet it is only past the end. */
     size = file_offset < FRAME_OFFSET_LIMIT ? frame_advance(file_offset, size) - file_offset : 0;
@@ -50,8 +53,8 @@ rec_status rec_file_read(rec_file *file, uint64_t file_offset, void *into, size_
     size_t total = 0;
     while (total < size) {
         size_t got = 0;
-        int errnum = file->io->read_at(file->context, file_offset + total, (uint8_t *)into + total,
-                                       size - total, &got);
+        int errnum = read_at(file->context, file_offset + total, (uint8_t *)into + total,
+                             size - total, &got);
         if (errnum == EINTR)
             continue;
         if (errnum)
@@ -63,6 +66,19 @@ rec_status rec_file_read(rec_file *file, uint64_t file_offset, void *into, size_
     }
     *done = total;
     return REC_OK;
+}
+
+rec_status rec_file_read(rec_file *file, uint64_t file_offset, void *into, size_t size,
+                         size_t *done, rec_error *err)
+{
+    return read_fully(file->io->read_at, file, file_offset, into, size, done, err);
+}
+
+rec_status file_read_device(rec_file *file, uint64_t file_offset, void *into, size_t size,
+                            size_t *done, rec_error *err)
+{
+    read_function *read_at = file->io->read_device ? file->io->read_device : file->io->read_at;
+    return read_fully(read_at, file, file_offset, into, size, done, err);
 }
 
 rec_status rec_file_size(rec_file *file, uint64_t *size, rec_error *err)
@@ -127,6 +143,25 @@ rec_status file_append(rec_file *file, const struct iovec *parts, size_t count, 
         passed += done;
         *written += done;
     }
+}
+
+rec_status file_write_at(rec_file *file, uint64_t file_offset, const void *from, size_t size,
+                         rec_error *err)
+{
+    if (!file->io->write_at)
+        return unsupported(err, "overwriting");
+    for (size_t total = 0; total < size;) {
+        size_t done = 0;
+        int errnum = file->io->write_at(file->context, file_offset + total,
+                                        (const uint8_t *)from + total, size - total, &done);
+        if (errnum == EINTR)
+            continue;
+        if (errnum || done == 0)
+            return rec_fail_errno(err, errnum ? errnum : EIO, REC_NO_OFFSET,
+                                  "Cannot write to the file");
+        total += done;
+    }
+    return REC_OK;
 }
 
 rec_status file_truncate(rec_file *file, uint64_t size, rec_error *err)

@@ -11,8 +11,16 @@ rec_status file_check_writable(const rec_file *file, bool durably, rec_error *er
 /* Writes all of `parts` to a writable file. On failure too, *written tells how much went out. */
 rec_status file_append(rec_file *file, const struct iovec *parts, size_t count, uint64_t *written,
                        rec_error *err);
+/* Writes all of `size`. */
+rec_status file_write_at(rec_file *file, uint64_t file_offset, const void *from, size_t size,
+                         rec_error *err);
+/* Like rec_file_read(), past any cache. */
+rec_status file_read_device(rec_file *file, uint64_t file_offset, void *into, size_t size,
+                            size_t *done, rec_error *err);
 rec_status file_truncate(rec_file *file, uint64_t size, rec_error *err);
 /* Any failure is REC_OUTCOME_UNKNOWN. */
 rec_status file_sync(rec_file *file, rec_error *err);
+/* Takes over a descriptor that was opened without O_APPEND. Returns 0 or an errno value. */
+int file_adopt(int fd, rec_file **file);
 
 #endif

@@ -1,4 +1,5 @@
 /* file_posix.c: files behind a descriptor. */
+#include "file.h"
 #include "status.h"
 
 #include <errno.h>
@@ -8,6 +9,9 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define DIRECT_BLOCK ((size_t)4096)
+#define LARGEST_PAGE ((uint64_t)2 << 20)
 
 struct posix_file {
     int fd;
@@ -36,6 +40,52 @@ static int posix_append(void *context, const struct iovec *parts, int count, siz
         return errno;
     *done = (size_t)written;
     return 0;
+}
+
+static int posix_write_at(void *context, uint64_t file_offset, const void *from, size_t size,
+                          size_t *done)
+{
+    const struct posix_file *file = context;
+    ssize_t written = pwrite(file->fd, from, size, (off_t)file_offset);
+    if (written < 0)
+        return errno;
+    *done = (size_t)written;
+    return 0;
+}
+
+/* Reads whole blocks, as O_DIRECT demands. Returns EINVAL if the filesystem does not offer it. */
+static int read_direct(int fd, uint64_t file_offset, void *into, size_t size, size_t *done)
+{
+    size_t lead = file_offset % DIRECT_BLOCK;
+    size_t span = (lead + size + DIRECT_BLOCK - 1) / DIRECT_BLOCK * DIRECT_BLOCK;
+    uint8_t *blocks = aligned_alloc(DIRECT_BLOCK, span);
+    if (!blocks)
+        return ENOMEM;
+    int flags = fcntl(fd, F_GETFL);
+    ssize_t got = -1;
+    if (fcntl(fd, F_SETFL, flags | O_DIRECT) == 0)
+        got = pread(fd, blocks, span, (off_t)(file_offset - lead));
+    int errnum = got < 0 ? errno : 0;
+    fcntl(fd, F_SETFL, flags);
+    if (!errnum) {
+        size_t useful = (size_t)got > lead ? (size_t)got - lead : 0;
+        *done = useful < size ? useful : size;
+        memcpy(into, blocks + lead, *done);
+    }
+    free(blocks);
+    return errnum;
+}
+
+static int posix_read_device(void *context, uint64_t file_offset, void *into, size_t size,
+                             size_t *done)
+{
+    const struct posix_file *file = context;
+    int errnum = read_direct(file->fd, file_offset, into, size, done);
+    if (errnum != EINVAL)
+        return errnum;
+    /* Next best: drop the clean pages. Only those that lie wholly in the range are dropped. */
+    posix_fadvise(file->fd, (off_t)(file_offset & ~(LARGEST_PAGE - 1)), 0, POSIX_FADV_DONTNEED);
+    return posix_read_at(context, file_offset, into, size, done);
 }
 
 static int posix_size(void *context, uint64_t *size)
@@ -98,6 +148,15 @@ static const rec_io read_write_io = {
     .truncate = posix_truncate,
     .sync = posix_sync,
     .close = posix_close,
+    .read_device = posix_read_device,
+};
+
+static const rec_io overwriting_io = {
+    .read_at = posix_read_at,
+    .size = posix_size,
+    .sync = posix_sync,
+    .close = posix_close,
+    .write_at = posix_write_at,
 };
 
 /* Returns a descriptor, or minus an errno value. */
@@ -194,4 +253,13 @@ rec_status rec_file_from_fd(int fd, rec_file **file, rec_error *err)
 {
     struct posix_file opened = {.fd = fd, .directory_fd = -1, .borrowed = true};
     return wrap(&read_write_io, opened, file, err);
+}
+
+int file_adopt(int fd, rec_file **file)
+{
+    struct posix_file opened = {.fd = fd, .directory_fd = -1};
+    if (wrap(&overwriting_io, opened, file, NULL) == REC_OK)
+        return 0;
+    close(fd);
+    return ENOMEM;
 }

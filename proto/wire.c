@@ -279,6 +279,10 @@ size_t wire_put_append(uint8_t *out, uint16_t flags, const struct wire_append *r
     put_str(&to, request->file);
     if (flags & WIRE_FLAG_EXPECT_OFFSET)
         put_int(&to, request->expect_offset, 8);
+    if (flags & WIRE_FLAG_PRODUCER) {
+        put_str(&to, request->producer);
+        put_int(&to, request->sequence, 8);
+    }
     return to.size;
 }
 
@@ -287,8 +291,44 @@ bool wire_get_append(struct wire_bytes body, uint16_t flags, struct wire_append 
     struct decoder from = decoder_of(body);
     request->file = get_str(&from);
     request->expect_offset = flags & WIRE_FLAG_EXPECT_OFFSET ? get_int(&from, 8) : WIRE_NONE;
+    request->producer = flags & WIRE_FLAG_PRODUCER ? get_str(&from) : wire_str_of(NULL);
+    request->sequence = flags & WIRE_FLAG_PRODUCER ? get_int(&from, 8) : 0;
     request->frames = get_rest(&from);
     return !from.failed;
+}
+
+size_t wire_put_publish(uint8_t *out, const struct wire_publish *request)
+{
+    struct encoder to = {out, 0};
+    put_file(&to, &request->file);
+    put_str(&to, request->to);
+    return to.size;
+}
+
+bool wire_get_publish(struct wire_bytes body, struct wire_publish *request)
+{
+    struct decoder from = decoder_of(body);
+    get_file(&from, &request->file);
+    request->to = get_str(&from);
+    return at_end(&from);
+}
+
+size_t wire_put_published(uint8_t *out, const struct wire_published *reply)
+{
+    struct encoder to = {out, 0};
+    put_int(&to, reply->generation, 8);
+    put_int(&to, reply->records, 8);
+    put_int(&to, reply->end_offset, 8);
+    return to.size;
+}
+
+bool wire_get_published(struct wire_bytes body, struct wire_published *reply)
+{
+    struct decoder from = decoder_of(body);
+    reply->generation = get_int(&from, 8);
+    reply->records = get_int(&from, 8);
+    reply->end_offset = get_int(&from, 8);
+    return at_end(&from);
 }
 
 size_t wire_put_span(uint8_t *out, const struct wire_span *span)

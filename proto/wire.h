@@ -16,14 +16,21 @@
 #define WIRE_HEADER_SIZE 16
 #define WIRE_MAX_HELLO 4096
 #define WIRE_NONE UINT64_MAX
+/* Of APPEND. */
 #define WIRE_FLAG_EXPECT_OFFSET 1
+#define WIRE_FLAG_PRODUCER 2
+#define WIRE_FLAG_STAGED 4
+/* Of the replies to APPEND and PUBLISH. */
+#define WIRE_FLAG_DUPLICATE 1
 
 enum wire_op {
     WIRE_HELLO = 1,
     WIRE_READ = 2,
     WIRE_BATCH = 3,
     WIRE_APPEND = 4,
-    WIRE_INFO = 5
+    WIRE_INFO = 5,
+    WIRE_PUBLISH = 6,
+    WIRE_DISCARD = 7
 };
 
 enum wire_by {
@@ -82,7 +89,7 @@ struct wire_hello_reply {
 size_t wire_put_hello_reply(uint8_t *out, const struct wire_hello_reply *reply);
 bool wire_get_hello_reply(struct wire_bytes body, struct wire_hello_reply *reply);
 
-/* A file, as requests name it. Alone, it is the body of INFO. */
+/* A file, as requests name it. Alone, it is the body of INFO and of DISCARD. */
 struct wire_file {
     struct wire_str name;
     uint64_t generation;
@@ -116,10 +123,27 @@ bool wire_get_read(struct wire_bytes body, struct wire_read *request);
 struct wire_append {
     struct wire_str file;
     uint64_t expect_offset;   /* on the wire only if `flags` has WIRE_FLAG_EXPECT_OFFSET */
+    struct wire_str producer; /* this and `sequence` only with WIRE_FLAG_PRODUCER */
+    uint64_t sequence;
     struct wire_bytes frames; /* set by the decoder */
 };
 size_t wire_put_append(uint8_t *out, uint16_t flags, const struct wire_append *request);
 bool wire_get_append(struct wire_bytes body, uint16_t flags, struct wire_append *request);
+
+struct wire_publish {
+    struct wire_file file;
+    struct wire_str to;
+};
+size_t wire_put_publish(uint8_t *out, const struct wire_publish *request);
+bool wire_get_publish(struct wire_bytes body, struct wire_publish *request);
+
+struct wire_published {
+    uint64_t generation;
+    uint64_t records;
+    uint64_t end_offset;
+};
+size_t wire_put_published(uint8_t *out, const struct wire_published *reply);
+bool wire_get_published(struct wire_bytes body, struct wire_published *reply);
 
 /* Consecutive records: the reply to READ, and with no frames the reply to APPEND. */
 struct wire_span {

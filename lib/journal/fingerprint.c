@@ -1,0 +1,137 @@
+#include "journal/fingerprint.h"
+
+#include "file.h"
+#include "status.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define PIECE_SIZE ((uint64_t)64 * FINGERPRINT_BLOCK)
+
+static uint64_t least(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+/* Sets `crc` and `is_whole` for the anchor's bytes as they are now. */
+static rec_status read_anchor(rec_file *file, struct anchor *anchor, bool *is_whole, rec_error *err)
+{
+    uint8_t bytes[ANCHOR_SIZE];
+    size_t got = 0;
+    rec_status status =
+        rec_file_read(file, anchor->end - anchor->size, bytes, anchor->size, &got, err);
+    anchor->crc = rec_crc32c(0, bytes, got);
+    *is_whole = got == anchor->size;
+    return status;
+}
+
+rec_status anchor_take(rec_file *file, uint64_t end, struct anchor *anchor, rec_error *err)
+{
+    struct anchor taken = {.end = end, .size = (uint32_t)least(end, ANCHOR_SIZE)};
+    bool is_whole;
+    rec_status status = read_anchor(file, &taken, &is_whole, err);
+    if (status == REC_OK && !is_whole)
+        status = rec_fail(err, REC_CONFLICT, REC_NO_OFFSET, "Another program has cut the file");
+    if (status == REC_OK)
+        *anchor = taken;
+    return status;
+}
+
+rec_status anchor_holds(rec_file *file, struct anchor anchor, bool *holds, rec_error *err)
+{
+    struct anchor now = anchor;
+    rec_status status = read_anchor(file, &now, holds, err);
+    *holds &= now.crc == anchor.crc;
+    return status;
+}
+
+/* The number, within the write, of the block that holds the byte at `file_offset`. */
+static size_t block_at(const struct fingerprint *print, uint64_t file_offset)
+{
+    return file_offset / FINGERPRINT_BLOCK - print->start / FINGERPRINT_BLOCK;
+}
+
+size_t fingerprint_blocks(const struct fingerprint *print)
+{
+    return block_at(print, print->end.end - 1) + 1;
+}
+
+/* Takes in bytes that lie within one block. */
+static void absorb(struct fingerprint *print, uint64_t at, const uint8_t *bytes, size_t size)
+{
+    uint32_t *crc = &print->crcs[block_at(print, at)];
+    *crc = rec_crc32c(*crc, bytes, size);
+    uint64_t done = at - print->start;
+    if (done < FINGERPRINT_HEAD)
+        memcpy(print->head + done, bytes, least(size, FINGERPRINT_HEAD - done));
+    uint64_t anchor_start = print->end.end - print->end.size;
+    size_t skipped = at < anchor_start ? least(size, anchor_start - at) : 0;
+    print->end.crc = rec_crc32c(print->end.crc, bytes + skipped, size - skipped);
+}
+
+bool fingerprint_take(struct fingerprint *print, uint64_t start, const struct iovec *parts,
+                      size_t count)
+{
+    uint64_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += parts[i].iov_len;
+    *print = (struct fingerprint){
+        .start = start, .end = {.end = start + size, .size = (uint32_t)least(size, ANCHOR_SIZE)}};
+    print->crcs = calloc(fingerprint_blocks(print), sizeof *print->crcs);
+    if (!print->crcs)
+        return false;
+    uint64_t at = start;
+    for (const struct iovec *part = parts; part < parts + count; part++) {
+        for (size_t done = 0, piece; done < part->iov_len; done += piece, at += piece) {
+            piece = least(part->iov_len - done, FINGERPRINT_BLOCK - at % FINGERPRINT_BLOCK);
+            absorb(print, at, (const uint8_t *)part->iov_base + done, piece);
+        }
+    }
+    return true;
+}
+
+void fingerprint_fini(struct fingerprint *print)
+{
+    free(print->crcs);
+    print->crcs = NULL;
+}
+
+/* `bytes` start at `at`, and run to the end of the block, of the write, or of the file. */
+static enum likeness compare_block(const struct fingerprint *print, uint64_t at,
+                                   const uint8_t *bytes, size_t size)
+{
+    uint64_t done = at - print->start;
+    bool is_cut = (at + size) % FINGERPRINT_BLOCK && at + size < print->end.end;
+    if (!is_cut && rec_crc32c(0, bytes, size) == print->crcs[block_at(print, at)])
+        return WHOLE;
+    if (bytes[0] == 0 && !memcmp(bytes, bytes + 1, size - 1))
+        return PARTIAL;
+    bool has_our_head = done >= FINGERPRINT_HEAD ||
+                        !memcmp(bytes, print->head + done, least(size, FINGERPRINT_HEAD - done));
+    return is_cut && has_our_head ? PARTIAL : UNLIKE;
+}
+
+rec_status fingerprint_compare(const struct fingerprint *print, rec_file *file, uint64_t file_size,
+                               bool on_device, enum likeness *likeness, rec_error *err)
+{
+    uint8_t *piece = malloc(PIECE_SIZE);
+    if (!piece)
+        return status_no_memory(err);
+    uint64_t end = least(file_size, print->end.end);
+    enum likeness found = file_size >= print->end.end ? WHOLE : PARTIAL;
+    rec_status status = REC_OK;
+    for (uint64_t at = print->start; status == REC_OK && at < end && found != UNLIKE;) {
+        size_t wanted = least(end - at, PIECE_SIZE - at % PIECE_SIZE);
+        size_t got = 0;
+        status = (on_device ? file_read_device : rec_file_read)(file, at, piece, wanted, &got, err);
+        if (got < wanted)
+            found = UNLIKE;
+        for (size_t done = 0, size; done < got; done += size, at += size) {
+            size = least(got - done, FINGERPRINT_BLOCK - at % FINGERPRINT_BLOCK);
+            found = least(found, compare_block(print, at, piece + done, size));
+        }
+    }
+    free(piece);
+    *likeness = found == PARTIAL && file_size > print->end.end ? UNLIKE : found;
+    return status;
+}
