@@ -74,6 +74,21 @@ def cpu_seconds(pid: int) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
+def anonymous_kib(pid: int) -> int:
+    return int(Path(f"/proc/{pid}/status").read_text().partition("RssAnon:")[2].split()[0])
+
+
+def make_data(settings: Settings, path: Path, count: int, size: int) -> Path:
+    output_of([str(settings.build / "bench/make_data"), str(path), str(count), str(size)])
+    return path
+
+
+def run_parts(settings: Settings, parts: dict[str, Callable[[], None]]) -> None:
+    for name, part in parts.items():
+        if name.startswith(settings.only):
+            part()
+
+
 def measure(setup: Setup, seconds: int) -> Sample:
     before = cpu_seconds(setup.pid)
     outcome = setup.load(seconds)

@@ -8,21 +8,23 @@ from pathlib import Path
 from harness import CLIENT_CORE, Outcome, Settings, output_of, pinned
 
 
-def save_requests(path: Path, requests: Iterable[str]) -> Path:
-    path.write_bytes(b"".join(request.encode() + b"\0" for request in requests))
+def save_requests(path: Path, requests: Iterable[bytes]) -> Path:
+    path.write_bytes(b"".join(b"%d\n%s" % (len(request), request) for request in requests))
     return path
 
 
 def wrk(
     port: int, requests: Path, batch: int, record_size: int, connections: int, seconds: int
 ) -> Outcome:
+    """`record_size` is 0 if the replies carry no records."""
     script = Path(__file__).with_name("replay.lua")
     command = pinned(CLIENT_CORE, "wrk", "-t1", f"-c{connections}", f"-d{seconds}", "--timeout=30")
     report = output_of([*command, "-s", str(script), f"http://127.0.0.1:{port}", str(requests)])
     totals = json.loads(report.splitlines()[-1])
     records = totals["requests"] * batch
     # A server that ignores the ranges would send the whole file.
-    if totals["errors"] or not 1 <= totals["bytes"] / (records * record_size) < 2:
+    is_sized = not record_size or 1 <= totals["bytes"] / (records * record_size) < 2
+    if totals["errors"] or not is_sized:
         raise SystemExit(f"wrong replies on port {port}:\n{report}")
     return Outcome(records, totals["seconds"], totals["p99_us"])
 

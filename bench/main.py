@@ -6,10 +6,12 @@ import sys
 import tempfile
 from pathlib import Path
 
+import appends
+import followers
 import reads
 from harness import CLIENT_CORE, SERVER_CORE, Settings
 
-SUITES = {"reads": reads.run}
+SUITES = {"reads": reads.run, "appends": appends.run, "followers": followers.run}
 
 
 def main() -> None:

@@ -10,7 +10,18 @@ from functools import partial
 from pathlib import Path
 
 import servers
-from harness import Contender, Sample, Settings, Setup, compete, cpu_seconds, judge, output_of
+from harness import (
+    Contender,
+    Sample,
+    Settings,
+    Setup,
+    anonymous_kib,
+    compete,
+    cpu_seconds,
+    judge,
+    make_data,
+    run_parts,
+)
 from loads import RedisBenchmark, recordctl_bench, redis_cli, save_requests, wrk
 from servers import Server
 
@@ -77,7 +88,7 @@ def http_contender(
     request: Callable[[Data, list[int]], str],
 ) -> Contender:
     path = settings.scratch / f"{request.__name__}-{data.name}-{batch}"
-    save_requests(path, (request(data, numbers) for numbers in data.draws(batch)))
+    save_requests(path, (request(data, numbers).encode() for numbers in data.draws(batch)))
     setups = [
         Setup(f"{mode}{count} connections", pid, partial(wrk, port, path, batch, data.size, count))
         for mode, port in ports.items()
@@ -154,8 +165,7 @@ def report_idle(ours: Server) -> None:
     before = cpu_seconds(ours.pid)
     time.sleep(5)
     spent = cpu_seconds(ours.pid) - before
-    status = Path(f"/proc/{ours.pid}/status").read_text()
-    anonymous = int(status.partition("RssAnon:")[2].split()[0]) / 1024
+    anonymous = anonymous_kib(ours.pid) / 1024
     print(f"\nIdle after all this: {anonymous:.1f} MiB of anonymous memory (target under 16),")
     print(f"  and {spent:.2f} s of CPU in 5 s (target 0)")
 
@@ -164,8 +174,7 @@ def run(settings: Settings) -> None:
     folder = settings.scratch / "reads"
     folder.mkdir()
     for data in (SMALL, LARGE):
-        maker = settings.build / "bench/make_data"
-        output_of([str(maker), str(folder / data.name), str(data.count), str(data.size)])
+        make_data(settings, folder / data.name, data.count, data.size)
     with servers.recordd(settings, folder) as ours, servers.nginx(settings, folder) as nginx:
         parts: dict[str, Callable[[], None]] = {
             "reads/batches": partial(compare_batches, settings, folder, ours, nginx),
@@ -173,6 +182,4 @@ def run(settings: Settings) -> None:
             "reads/large": partial(compare_singles, settings, LARGE, 0.95, ours, nginx),
             "reads/idle": partial(report_idle, ours),
         }
-        for name, part in parts.items():
-            if name.startswith(settings.only):
-                part()
+        run_parts(settings, parts)

@@ -1,11 +1,11 @@
 -- For wrk: sends the requests of a file in turn, and prints the totals as JSON.
--- A zero byte ends each request.
+-- Each request follows a line with its size.
 local requests, turn = {}, 0
 
 function init(args)
-    local text = assert(io.open(args[1], "rb")):read("*a")
-    for one in text:gmatch("[^%z]+") do
-        requests[#requests + 1] = one
+    local file = assert(io.open(args[1], "rb"))
+    for size in file:lines() do
+        requests[#requests + 1] = file:read(tonumber(size))
     end
 end
 

@@ -7,6 +7,7 @@
 #include "daemon/net/listener.h"
 #include "daemon/server.h"
 #include "daemon/service/access.h"
+#include "daemon/store/journals.h"
 #include "daemon/store/root.h"
 
 #define EXIT_USAGE 2
@@ -27,6 +28,8 @@ static int serve(const struct options *options)
     rec_status status = root_init(options->path, options->follow_symlinks, &error);
     if (status == REC_OK && options->token_file)
         status = access_load(options->token_file, &error);
+    if (status == REC_OK && options->writable)
+        status = journals_init(options->state_dir, &error);
     bool has_files = status == REC_OK;
     if (status == REC_OK)
         status = listen_on_all(PROTOCOL_HTTP, &options->http, may_be_public, &error);
@@ -38,6 +41,7 @@ static int serve(const struct options *options)
         free(banner);
     }
     listeners_abandon();
+    journals_fini();
     access_fini();
     root_fini();
     if (status == REC_OK)

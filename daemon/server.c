@@ -17,6 +17,7 @@
 #include "daemon/store/cursors.h"
 #include "daemon/store/indexer.h"
 #include "daemon/store/mapping.h"
+#include "daemon/store/recovery.h"
 
 /* How long a client may take to read its last replies. Appends under way are always finished. */
 #define DRAIN_GRACE_MS 3000
@@ -151,7 +152,7 @@ rec_status server_run(const struct options *options, const char *banner, rec_err
     views_init(min_u64(descriptors / 4, MAX_OPEN_FILES));
     watches_init();
     claims_init(options->append_to.items);
-    appender_init(descriptors / 16);
+    appender_init(descriptors / 32);
     service_init(&(struct service_options){options->writable, options->max_record});
     heads_init(options->allow_host.items);
     server.banner = banner;
@@ -159,10 +160,14 @@ rec_status server_run(const struct options *options, const char *banner, rec_err
     server.lives = must_zalloc(loop_count() * sizeof *server.lives);
     server.starting = server.draining = loop_count();
 
+    /* Clients wait in the listeners' backlogs meanwhile. */
+    if (options->writable)
+        recovery_sweep_blocking();
     loops_run(start_loop);
 
     pools_fini();
     appender_fini();
+    recoveries_fini();
     cursors_fini();
     shards_fini();
     watches_fini();

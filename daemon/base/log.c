@@ -34,6 +34,15 @@ static bool admit(unsigned *dropped)
     return admitted;
 }
 
+__attribute__((format(printf, 1, 0))) static void write_line(const char *format, va_list arguments)
+{
+    char text[2048];
+    char escaped[4096];
+    vsnprintf(text, sizeof text, format, arguments);
+    text_for_terminal(escaped, sizeof escaped, text);
+    fprintf(stderr, "recordd: %s\n", escaped);
+}
+
 void log_line(const char *format, ...)
 {
     unsigned dropped;
@@ -41,13 +50,16 @@ void log_line(const char *format, ...)
         return;
     if (dropped)
         fprintf(stderr, "recordd: %u log lines were dropped\n", dropped);
-
-    char text[2048];
-    char escaped[4096];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    write_line(format, arguments);
     va_end(arguments);
-    text_for_terminal(escaped, sizeof escaped, text);
-    fprintf(stderr, "recordd: %s\n", escaped);
+}
+
+void log_notice(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(format, arguments);
+    va_end(arguments);
 }

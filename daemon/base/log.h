@@ -5,4 +5,7 @@
 /* Lines past 20 a second are counted, not written. */
 void log_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* For rare events that must never be dropped. */
+void log_notice(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
 #endif

@@ -25,9 +25,14 @@ static rec_status fail_malformed(struct request *request)
                     "the message does not hold the fields of its op, or one is not valid");
 }
 
+static char *text_of(struct wire_str str)
+{
+    return must_have(strndup(str.text, str.size));
+}
+
 static void set_target(struct target *target, struct wire_file file)
 {
-    target->name = must_have(strndup(file.name.text, file.name.size));
+    target->name = text_of(file.name);
     target->generation = file.generation;
 }
 
@@ -82,8 +87,12 @@ static rec_status decode_append(struct call *call, struct wire_bytes body)
     bool is_conditional = call->header.flags & WIRE_FLAG_EXPECT_OFFSET;
     if (is_conditional && append.expect_offset > INT64_MAX)
         return fail_malformed(request);
-    request->append.is_framed = true;
-    request->append.expect_offset = is_conditional ? append.expect_offset : REC_NO_OFFSET;
+    request->write.is_framed = true;
+    request->write.is_staged = call->header.flags & WIRE_FLAG_STAGED;
+    if (call->header.flags & WIRE_FLAG_PRODUCER)
+        request->write.producer = text_of(append.producer);
+    request->write.sequence = append.sequence;
+    request->write.expect_offset = is_conditional ? append.expect_offset : REC_NO_OFFSET;
     rec_status status = set_only_target(request, (struct wire_file){.name = append.file});
     if (status == REC_OK)
         status = service_admit(OP_APPEND, request->access, &request->error);
@@ -96,7 +105,16 @@ static rec_status decode_append(struct call *call, struct wire_bytes body)
     return status;
 }
 
-static rec_status decode_info(struct call *call, struct wire_bytes body)
+static rec_status decode_publish(struct call *call, struct wire_bytes body)
+{
+    struct wire_publish publish;
+    if (!wire_get_publish(body, &publish))
+        return fail_malformed(&call->request);
+    call->request.write.to = text_of(publish.to);
+    return set_only_target(&call->request, publish.file);
+}
+
+static rec_status decode_file(struct call *call, struct wire_bytes body)
 {
     struct wire_file file;
     if (!wire_get_file(body, &file))
@@ -123,7 +141,7 @@ static size_t encode_error(uint8_t *out, const struct request *request)
 
 static size_t encode_span(uint8_t *out, const struct request *request)
 {
-    const struct span *span = request->op == OP_READ ? &request->read.span : &request->append.span;
+    const struct span *span = request->op == OP_READ ? &request->read.span : &request->write.span;
     return wire_put_span(out, &(struct wire_span){.generation = span->generation,
                                                   .offset = span->offset,
                                                   .next_offset = span->next_offset,
@@ -164,6 +182,13 @@ static size_t encode_info(uint8_t *out, const struct request *request)
     return wire_put_info_reply(out, &reply);
 }
 
+static size_t encode_published(uint8_t *out, const struct request *request)
+{
+    const struct change *change = &request->write.change;
+    return wire_put_published(
+        out, &(struct wire_published){change->generation, change->records, change->end_offset});
+}
+
 static size_t encode_hello(uint8_t *out, const struct request *request)
 {
     struct wire_hello_reply reply = {.version = WIRE_VERSION,
@@ -184,8 +209,11 @@ static const struct wire_operation {
     [WIRE_HELLO] = {.encode = encode_hello},
     [WIRE_READ] = {OP_READ, 0, decode_read, encode_span},
     [WIRE_BATCH] = {OP_BATCH, 0, decode_batch, encode_batch},
-    [WIRE_APPEND] = {OP_APPEND, WIRE_FLAG_EXPECT_OFFSET, decode_append, encode_span},
-    [WIRE_INFO] = {OP_INFO, 0, decode_info, encode_info},
+    [WIRE_APPEND] = {OP_APPEND, WIRE_FLAG_EXPECT_OFFSET | WIRE_FLAG_PRODUCER | WIRE_FLAG_STAGED,
+                     decode_append, encode_span},
+    [WIRE_INFO] = {OP_INFO, 0, decode_file, encode_info},
+    [WIRE_PUBLISH] = {OP_PUBLISH, 0, decode_publish, encode_published},
+    [WIRE_DISCARD] = {OP_DISCARD, 0, decode_file, NULL},
 };
 
 enum access call_greet(struct call *call, struct wire_bytes body)
@@ -231,16 +259,22 @@ bool call_encode(struct call *call, rec_status status)
     struct request *request = &call->request;
     size_t (*encode)(uint8_t *, const struct request *) =
         status == REC_OK ? wire_operations[call->header.op].encode : encode_error;
-    size_t size = encode(NULL, request);
+    size_t size = encode ? encode(NULL, request) : 0;
     if (buf_reserve(&call->head, WIRE_HEADER_SIZE + size, NULL) != REC_OK)
         return false;
-    call->head.size = WIRE_HEADER_SIZE + encode(call->head.data + WIRE_HEADER_SIZE, request);
+    call->head.size = WIRE_HEADER_SIZE + size;
+    if (encode)
+        encode(call->head.data + WIRE_HEADER_SIZE, request);
+    bool is_duplicate = status == REC_OK &&
+                        (request->op == OP_APPEND || request->op == OP_PUBLISH) &&
+                        request->write.change.append.is_duplicate;
     if (status == REC_OK)
         call->frames = (struct wire_bytes){request->data.data, request->data.size};
     wire_put_header(call->head.data,
                     &(struct wire_header){.length = (uint32_t)(size + call->frames.size),
                                           .op = call->header.op,
                                           .status = status,
+                                          .flags = is_duplicate ? WIRE_FLAG_DUPLICATE : 0,
                                           .id = call->header.id});
     return true;
 }

@@ -9,11 +9,13 @@
 #include "proto/text.h"
 
 static const char *const names[PARAMETER_COUNT] = {
-    [PARAM_FILE] = "file",     [PARAM_OFFSET] = "offset",
-    [PARAM_INDEX] = "index",   [PARAM_COUNT] = "count",
-    [PARAM_WAIT] = "wait",     [PARAM_GENERATION] = "generation",
-    [PARAM_FORMAT] = "format", [PARAM_EXPECT_OFFSET] = "expect_offset",
-    [PARAM_PREFIX] = "prefix", [PARAM_AFTER] = "after",
+    [PARAM_FILE] = "file",         [PARAM_OFFSET] = "offset",
+    [PARAM_INDEX] = "index",       [PARAM_COUNT] = "count",
+    [PARAM_WAIT] = "wait",         [PARAM_GENERATION] = "generation",
+    [PARAM_FORMAT] = "format",     [PARAM_EXPECT_OFFSET] = "expect_offset",
+    [PARAM_PRODUCER] = "producer", [PARAM_SEQUENCE] = "sequence",
+    [PARAM_STAGED] = "staged",     [PARAM_TO] = "to",
+    [PARAM_PREFIX] = "prefix",     [PARAM_AFTER] = "after",
     [PARAM_LIMIT] = "limit",
 };
 
@@ -96,6 +98,16 @@ rec_status query_ms(const struct query *query, enum parameter name, uint64_t *va
     const char *text = query->values[name];
     return require(!text || text_to_ms(text, value), query, name, "seconds, such as 30 or 0.5",
                    err);
+}
+
+rec_status query_bool(const struct query *query, enum parameter name, bool *value, rec_error *err)
+{
+    const char *text = query->values[name];
+    if (!text)
+        return REC_OK;
+    *value = !strcmp(text, "1") || !strcasecmp(text, "true");
+    return require(*value || !strcmp(text, "0") || !strcasecmp(text, "false"), query, name,
+                   "1 or 0", err);
 }
 
 rec_status query_generation(const struct query *query, uint64_t *value, rec_error *err)

@@ -13,6 +13,10 @@ enum parameter {
     PARAM_GENERATION,
     PARAM_FORMAT,
     PARAM_EXPECT_OFFSET,
+    PARAM_PRODUCER,
+    PARAM_SEQUENCE,
+    PARAM_STAGED,
+    PARAM_TO,
     PARAM_PREFIX,
     PARAM_AFTER,
     PARAM_LIMIT,
@@ -39,6 +43,8 @@ rec_status query_i64(const struct query *query, enum parameter name, int64_t *va
                      rec_error *err);
 rec_status query_ms(const struct query *query, enum parameter name, uint64_t *value,
                     rec_error *err);
+/* From 0, 1, false or true. */
+rec_status query_bool(const struct query *query, enum parameter name, bool *value, rec_error *err);
 rec_status query_generation(const struct query *query, uint64_t *value, rec_error *err);
 /* From format=raw or format=tfrecord. */
 rec_status query_is_framed(const struct query *query, bool *value, rec_error *err);

@@ -67,13 +67,28 @@ const struct route route_read = {
     .reply = reply_read,
 };
 
+static rec_status prepare_producer(const struct query *query, struct write_request *append,
+                                   rec_error *err)
+{
+    const char *producer = query->values[PARAM_PRODUCER];
+    if (!producer != !query->values[PARAM_SEQUENCE])
+        return rec_fail(err, REC_BAD_REQUEST, REC_NO_OFFSET,
+                        "give both producer and sequence, or neither; the first sequence is 0");
+    append->producer = producer ? must_strdup(producer) : NULL;
+    return query_u64(query, PARAM_SEQUENCE, &append->sequence, err);
+}
+
 static rec_status prepare_append(struct exchange *exchange)
 {
     const struct query *query = &exchange->query;
-    struct append_request *append = &exchange->request.append;
+    struct write_request *append = &exchange->request.write;
     rec_error *err = &exchange->request.error;
     append->expect_offset = REC_NO_OFFSET;
     rec_status status = route_set_target(exchange);
+    if (status == REC_OK)
+        status = prepare_producer(query, append, err);
+    if (status == REC_OK)
+        status = query_bool(query, PARAM_STAGED, &append->is_staged, err);
     if (status == REC_OK)
         status = query_u64(query, PARAM_EXPECT_OFFSET, &append->expect_offset, err);
     if (status == REC_OK)
@@ -95,21 +110,25 @@ static rec_status take_records(struct exchange *exchange)
 
 static enum MHD_Result reply_append(struct exchange *exchange)
 {
-    const struct span *span = &exchange->request.append.span;
+    const struct span *span = &exchange->request.write.span;
+    bool is_duplicate = exchange->request.write.change.append.is_duplicate;
     cJSON *json = must_have(cJSON_CreateObject());
     json_add_u64(json, "offset", span->offset);
     json_add_u64(json, "next_offset", span->next_offset);
     json_add_u64(json, "index", span->index);
     json_add_u64(json, "count", span->count);
     json_add_generation(json, span->generation);
-    return reply_json(exchange, MHD_HTTP_CREATED, json);
+    if (is_duplicate)
+        must_have(cJSON_AddTrueToObject(json, "duplicate"));
+    return reply_json(exchange, is_duplicate ? MHD_HTTP_OK : MHD_HTTP_CREATED, json);
 }
 
 const struct route route_append = {
     .is_post = true,
     .path = "/records",
     .op = OP_APPEND,
-    .parameters = ACCEPTS(FILE) | ACCEPTS(FORMAT) | ACCEPTS(EXPECT_OFFSET),
+    .parameters = ACCEPTS(FILE) | ACCEPTS(FORMAT) | ACCEPTS(EXPECT_OFFSET) | ACCEPTS(PRODUCER) |
+                  ACCEPTS(SEQUENCE) | ACCEPTS(STAGED),
     .prepare = prepare_append,
     .take_body = take_records,
     .reply = reply_append,

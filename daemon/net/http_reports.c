@@ -55,6 +55,8 @@ static rec_status prepare_files(struct exchange *exchange)
         return rec_fail(&exchange->request.error, REC_BAD_REQUEST, REC_NO_OFFSET,
                         "after must be a file's name, or the \"next\" of the page before");
     files->limit = DEFAULT_LISTED;
+    if (query_bool(query, PARAM_STAGED, &files->of_staged, &exchange->request.error) != REC_OK)
+        return REC_BAD_REQUEST;
     if (query->values[PARAM_LIMIT] && !*query->values[PARAM_LIMIT])
         return REC_OK;
     return query_u64(query, PARAM_LIMIT, &files->limit, &exchange->request.error);
@@ -86,7 +88,7 @@ static enum MHD_Result reply_files(struct exchange *exchange)
 const struct route route_files = {
     .path = "/files",
     .op = OP_FILES,
-    .parameters = ACCEPTS(PREFIX) | ACCEPTS(AFTER) | ACCEPTS(LIMIT),
+    .parameters = ACCEPTS(PREFIX) | ACCEPTS(AFTER) | ACCEPTS(LIMIT) | ACCEPTS(STAGED),
     .prepare = prepare_files,
     .reply = reply_files,
 };
@@ -124,12 +126,23 @@ static void add_traced_op(cJSON *entry, const struct traced_op *op, uint64_t now
     json_add_u64(entry, "age_ms", (now_ns - op->started_ns) / 1000000);
 }
 
+static void add_recovery(cJSON *entry, const struct recovery *recovery)
+{
+    json_add_text(entry, "file_path", recovery->name);
+    json_add_u64(entry, "offset", recovery->file_offset);
+    json_add_u64(entry, "bytes", recovery->size);
+    json_add_text(entry, "saved_as", recovery->saved_as);
+}
+
 static enum MHD_Result reply_trace(struct exchange *exchange)
 {
     const struct trace_report *report = exchange->request.trace;
     cJSON *json = must_have(cJSON_CreateObject());
     cJSON *files = must_have(cJSON_AddArrayToObject(json, "files"));
     cJSON *ops = must_have(cJSON_AddArrayToObject(json, "ops"));
+    cJSON *recoveries = must_have(cJSON_AddArrayToObject(json, "recoveries"));
+    for (size_t i = 0; i < report->recovery_count; i++)
+        add_recovery(json_add_entry(recoveries), &report->recoveries[i]);
     uint64_t now_ns = uv_hrtime();
     for (size_t i = 0; i < report->file_count; i++)
         add_traced_file(json_add_entry(files), &report->files[i]);
@@ -149,6 +162,9 @@ static enum MHD_Result reply_health(struct exchange *exchange)
 {
     cJSON *json = must_have(cJSON_CreateObject());
     json_add_text(json, "status", "ok");
+    rec_status appends = service_append_health();
+    if (appends != REC_OK)
+        json_add_text(json, "appends", rec_status_name(appends));
     return reply_json(exchange, MHD_HTTP_OK, json);
 }
 

@@ -3,8 +3,8 @@
 #include <string.h>
 
 static const struct route *const routes[] = {
-    &route_read,  &route_batch,    &route_append, &route_info,  &route_files,
-    &route_trace, &route_download, &route_health, &route_ready,
+    &route_read,     &route_batch,  &route_append, &route_info,    &route_files,   &route_trace,
+    &route_download, &route_health, &route_ready,  &route_publish, &route_discard,
 };
 
 static bool takes_path(const struct route *route, const char *path)

@@ -20,7 +20,7 @@ struct route {
 
 extern const struct route route_read, route_batch, route_append;
 extern const struct route route_info, route_files, route_trace, route_health, route_ready;
-extern const struct route route_download;
+extern const struct route route_download, route_publish, route_discard;
 
 /* If the path is known but the method is wrong, sets `allowed` to the right ones. */
 rec_status route_find(const char *method, const char *path, const struct route **route,

@@ -1,8 +1,10 @@
 /* op_append.c: checks the records of an append, and answers once they are durable. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "daemon/service/operations.h"
 #include "daemon/store/appender.h"
+#include "daemon/store/names.h"
 
 static rec_status check_size(uint64_t size, rec_error *err)
 {
@@ -50,34 +52,55 @@ static rec_status frame_payload(struct buf *data, rec_error *err)
     return status;
 }
 
-static void appended(struct append *append)
+static void appended(struct change *change)
 {
-    struct request *request = CONTAINER_OF(append, struct request, append.append);
-    request->append.span = (struct span){.generation = append->generation,
-                                         .offset = append->offset,
-                                         .next_offset = append->offset + append->size,
-                                         .index = append->index,
-                                         .count = append->count};
+    struct request *request = CONTAINER_OF(change, struct request, write.change);
+    const rec_append *append = &change->append;
+    request->write.span = (struct span){.generation = change->generation,
+                                        .offset = append->offset,
+                                        .next_offset = append->offset + append->size,
+                                        .index = append->index,
+                                        .count = append->count};
     request->error = append->error;
     buf_fini(&request->data);
     service_finish(request, append->error.status);
 }
 
+static rec_status check_names(const struct request *request, rec_error *err)
+{
+    const struct write_request *write = &request->write;
+    if (write->producer && (!*write->producer || strlen(write->producer) > REC_MAX_PRODUCER))
+        return rec_fail(err, REC_BAD_REQUEST, REC_NO_OFFSET, "a producer's name has 1 to %d bytes",
+                        REC_MAX_PRODUCER);
+    if (write->is_staged || name_is_staged(request->targets->name))
+        return name_check_new(request->targets->name, err);
+    return REC_OK;
+}
+
 void op_append(struct request *request)
 {
-    struct append *append = &request->append.append;
-    append->count = 1;
-    rec_status status = request->append.is_framed
-                            ? check_frames(&request->data, &append->count, &request->error)
-                            : frame_payload(&request->data, &request->error);
+    struct write_request *write = &request->write;
+    uint32_t count = 1;
+    rec_status status = check_names(request, &request->error);
+    if (status == REC_OK)
+        status = write->is_framed ? check_frames(&request->data, &count, &request->error)
+                                  : frame_payload(&request->data, &request->error);
     if (status != REC_OK) {
         service_finish(request, status);
         return;
     }
-    append->name = request->targets->name;
-    append->frames = request->data.data;
-    append->size = request->data.size;
-    append->expect_offset = request->append.expect_offset;
-    append->done = appended;
-    appender_submit(append);
+    if (write->is_staged)
+        write->staged_name = name_to_staged(request->targets->name);
+    write->change = (struct change){
+        .kind = CHANGE_APPEND,
+        .name = write->is_staged ? write->staged_name : request->targets->name,
+        .done = appended,
+        .append = {.frames = request->data.data,
+                   .size = request->data.size,
+                   .count = count,
+                   .expect_offset = write->expect_offset,
+                   .producer = write->producer,
+                   .sequence = write->sequence},
+    };
+    appender_submit(&write->change);
 }

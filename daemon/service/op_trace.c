@@ -46,6 +46,7 @@ static void visit_loop(struct task *task)
         return;
     }
     shards_visit(TRACE_FILES, add_file, report);
+    report->recovery_count = recoveries_copy(report->recoveries);
     service_finish(request, REC_OK);
 }
 

@@ -26,6 +26,10 @@ void request_fini(struct request *request)
     if (request->op == OP_BATCH) {
         buf_fini(&request->batch.item_memory);
         buf_fini(&request->batch.extent_memory);
+    } else if (request->op == OP_APPEND || request->op == OP_PUBLISH || request->op == OP_DISCARD) {
+        free(request->write.producer);
+        free(request->write.to);
+        free(request->write.staged_name);
     } else if (request->op == OP_FILES) {
         free(request->files.prefix);
         free(request->files.after);

@@ -5,7 +5,7 @@
 #include "daemon/base/buf.h"
 #include "daemon/base/pool.h"
 #include "daemon/service/access.h"
-#include "daemon/store/append.h"
+#include "daemon/store/change.h"
 #include "daemon/store/fetch.h"
 #include "daemon/store/listing.h"
 #include "daemon/store/watch.h"
@@ -14,6 +14,8 @@ enum op {
     OP_READ,
     OP_BATCH,
     OP_APPEND,
+    OP_PUBLISH,
+    OP_DISCARD,
     OP_INFO,
     OP_FILES,
     OP_DOWNLOAD,
@@ -88,14 +90,20 @@ struct batch_request {
     struct buf extent_memory;
 };
 
-struct append_request {
+/* An append, a publish or a discard. */
+struct write_request {
     /* `data` holds frames; or, if not is_framed, room for a header and then one payload. */
     bool is_framed;
+    bool is_staged;
     uint64_t expect_offset; /* or REC_NO_OFFSET */
+    char *producer;         /* owned, or NULL */
+    uint64_t sequence;
+    char *to; /* owned: the final name, for a publish */
 
-    struct span span;
+    struct span span; /* of an append */
+    struct change change;
 
-    struct append append;
+    char *staged_name;
 };
 
 /* Stored bytes, in `data`. The file's size is in the target's view. */
@@ -108,6 +116,7 @@ struct files_request {
     char *prefix; /* both owned, and may be NULL */
     char *after;
     uint64_t limit;
+    bool of_staged;
 
     struct listing listing;
 };
@@ -123,7 +132,7 @@ struct request {
     union {
         struct read_request read;
         struct batch_request batch;
-        struct append_request append;
+        struct write_request write;
         struct download_request download;
         struct files_request files;
         struct trace_report *trace; /* output */

@@ -3,6 +3,7 @@
 #include "daemon/base/log.h"
 #include "daemon/service/operations.h"
 #include "daemon/service/trace.h"
+#include "daemon/store/commit.h"
 #include "daemon/store/names.h"
 
 static const struct operation {
@@ -14,6 +15,8 @@ static const struct operation {
     [OP_READ] = {"read", ACCESS_READ, op_read, op_read_hurry},
     [OP_BATCH] = {"batch", ACCESS_READ, op_batch, NULL},
     [OP_APPEND] = {"append", ACCESS_WRITE, op_append, NULL},
+    [OP_PUBLISH] = {"publish", ACCESS_WRITE, op_publish, NULL},
+    [OP_DISCARD] = {"discard", ACCESS_WRITE, op_discard, NULL},
     [OP_INFO] = {"info", ACCESS_READ, op_info, NULL},
     [OP_FILES] = {"files", ACCESS_READ, op_files, NULL},
     [OP_DOWNLOAD] = {"download", ACCESS_READ, op_download, NULL},
@@ -136,9 +139,9 @@ void service_drain(void)
     }
 }
 
-bool service_is_draining(void)
+rec_status service_append_health(void)
 {
-    return service.is_draining;
+    return commit_health();
 }
 
 bool service_idle(void)

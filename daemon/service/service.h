@@ -23,12 +23,14 @@ uint64_t service_max_record(void);
 /* The most bytes of frames that one append may have. */
 uint64_t service_max_body(void);
 const char *service_op_name(enum op op);
+/* REC_OK unless the disk has failed the latest commit. */
+rec_status service_append_health(void);
 
 /* On each loop. */
 void service_start(void);
 /* Refuses new requests on this loop, and ends its waits. */
 void service_drain(void);
-bool service_is_draining(void);
+
 bool service_idle(void);
 void service_stop(void);
 

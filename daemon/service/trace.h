@@ -3,6 +3,7 @@
 #define DAEMON_TRACE_H
 
 #include "daemon/service/request.h"
+#include "daemon/store/recovery.h"
 
 #define TRACE_OPS 256
 #define TRACE_FILES 1000
@@ -32,6 +33,8 @@ struct trace_report {
     size_t op_count;
     struct traced_file files[TRACE_FILES]; /* the most recently opened first */
     size_t file_count;
+    struct recovery recoveries[MAX_RECOVERIES];
+    size_t recovery_count;
 };
 
 /* On each loop. */

@@ -10,9 +10,12 @@
 #include "daemon/store/indexer.h"
 #include "daemon/store/listing.h"
 #include "daemon/store/names.h"
+#include "daemon/store/recovery.h"
+#include "daemon/store/staging.h"
 
 #define MAX_GROUP 1024
 #define IDLE_RELEASE_MS 5000
+#define SWEEP_JOURNALS_MS ((uint64_t)86400 * 1000)
 
 /* The appends under one name. */
 struct lane {
@@ -36,6 +39,8 @@ static struct {
     struct table by_key;
     struct list idle; /* the longest idle first */
     size_t idle_count;
+    uint64_t journals_swept_ms;
+    struct task journal_sweep;
 } lanes = {.lock = PTHREAD_MUTEX_INITIALIZER, .idle = {&lanes.idle, &lanes.idle}};
 
 static _Thread_local uv_timer_t sweeper;
@@ -79,72 +84,100 @@ static struct lane *retire_oldest(uint64_t limit_ms)
     return lane;
 }
 
+static void sweep_journals(struct task *task)
+{
+    (void)task;
+    recovery_sweep_blocking();
+}
+
 static void sweep(uv_timer_t *timer)
 {
     struct lane *lane;
     pthread_mutex_lock(&lanes.lock);
     while ((lane = retire_oldest(now_ms() - IDLE_RELEASE_MS)))
         pool_post(POOL_COMMIT, &lane->task, lane_free);
+    if (now_ms() - lanes.journals_swept_ms >= SWEEP_JOURNALS_MS) {
+        lanes.journals_swept_ms = now_ms();
+        pool_post(POOL_COMMIT, &lanes.journal_sweep, sweep_journals);
+    }
     if (lanes.by_key.count == 0)
         uv_timer_stop(timer);
     pthread_mutex_unlock(&lanes.lock);
 }
 
-static rec_status create(const struct lane *lane, const char *name, rec_error *err)
+/* Why this append could not be the first of a file; or NULL. */
+static const char *needs_records(const rec_append *append)
 {
-    bool is_wanted = false;
-    LIST_EACH(node, &lane->group) {
-        uint64_t expected = APPEND_OF(node)->expect_offset;
-        is_wanted |= expected == REC_NO_OFFSET || expected == 0;
-    }
-    if (!is_wanted)
-        return rec_fail(err, REC_CONFLICT, 0,
-                        "the file does not exist, so it does not end at the expected offset");
-    if (name_has_suffix(name, "/") || name_is_hidden(name) || name_is_companion(name) ||
-        name_has_suffix(name, ".gz"))
-        return rec_fail(err, REC_BAD_REQUEST, REC_NO_OFFSET,
-                        "this name is hidden, or of a kind that holds no records; choose another");
-    return root_create_blocking(name, err);
+    if (append->expect_offset != REC_NO_OFFSET && append->expect_offset != 0)
+        return "it does not end at the expected offset";
+    return append->producer && append->sequence ? "a producer's sequence must be 0" : NULL;
 }
 
-/* The name is looked up for every group, since the file may have been renamed or replaced. */
-static rec_status find_file(struct lane *lane, const char *name, rec_error *err)
+static rec_status create(const struct lane *lane, const char *name, rec_error *err)
 {
+    const char *reason = NULL;
+    LIST_EACH(node, &lane->group) {
+        if (!(reason = needs_records(&CHANGE_OF(node)->append)))
+            break;
+    }
+    if (reason)
+        return rec_fail(err, REC_CONFLICT, 0, "the file does not exist, so %s", reason);
+    rec_status status = name_is_staged(name) ? REC_OK : name_check_new(name, err);
+    return status == REC_OK ? root_create_blocking(name, err) : status;
+}
+
+/* Takes over the reference to `shard`, and its opening. */
+static rec_status hold(struct lane *lane, struct shard *shard, const char *name, bool is_created,
+                       rec_error *err)
+{
+    rec_status status = REC_OK;
+    if (shard != lane->shard) {
+        let_go(lane);
+        pthread_mutex_lock(&shard->committing);
+        shard->is_ours |= is_created;
+        shard->is_new |= is_created;
+        status = claim_take_blocking(shard, name, err);
+        pthread_mutex_unlock(&shard->committing);
+        if (status == REC_OK) {
+            lane->shard = shard;
+            return REC_OK;
+        }
+    }
+    shard_close_blocking(shard);
+    shard_unref(shard);
+    return status;
+}
+
+/*
+ * The name is looked up for every group, since the file may have been renamed or replaced. A repeat
+ * of a publish finds it under its final name, and sets *name to that.
+ */
+static rec_status find_file(struct lane *lane, const char **name, rec_error *err)
+{
+    const struct change *first = CHANGE_OF(lane->group.next);
     struct shard *shard = NULL;
     bool is_created = false;
-    rec_status status = shard_open_blocking(name, FOR_WRITING, &shard, err);
-    if (status == REC_NOT_FOUND) {
-        status = create(lane, name, err);
+    rec_status status = shard_open_blocking(*name, FOR_WRITING, &shard, err);
+    if (status == REC_NOT_FOUND && first->kind == CHANGE_APPEND) {
+        status = create(lane, *name, err);
         is_created = status == REC_OK;
         /* If the name was taken meanwhile, append to that file. */
         if (is_created || err->sys_errno == EEXIST)
-            status = shard_open_blocking(name, FOR_WRITING, &shard, err);
+            status = shard_open_blocking(*name, FOR_WRITING, &shard, err);
+    } else if (status == REC_NOT_FOUND) {
+        *name = first->to;
+        if (!first->to || !first->generation ||
+            shard_open_blocking(*name, FOR_WRITING, &shard, NULL) != REC_OK)
+            return staging_fail_missing(err);
+        status = REC_OK;
     }
-    if (status != REC_OK)
-        return status;
-    if (shard == lane->shard) {
-        shard_close_blocking(shard);
-        shard_unref(shard);
-        return REC_OK;
-    }
-    let_go(lane);
-    pthread_mutex_lock(&shard->committing);
-    shard->is_ours |= is_created;
-    status = claim_take_blocking(shard, err);
-    pthread_mutex_unlock(&shard->committing);
-    if (status == REC_OK) {
-        lane->shard = shard;
-    } else {
-        shard_close_blocking(shard);
-        shard_unref(shard);
-    }
-    return status;
+    return status == REC_OK ? hold(lane, shard, *name, is_created, err) : status;
 }
 
 static void deliver(struct task *task)
 {
-    struct append *append = CONTAINER_OF(task, struct append, task);
-    append->done(append);
+    struct change *change = CONTAINER_OF(task, struct change, task);
+    change->done(change);
 }
 
 static void run_lane(struct task *task);
@@ -152,8 +185,8 @@ static void run_lane(struct task *task);
 static void finish_group(struct lane *lane)
 {
     while (!list_empty(&lane->group)) {
-        struct append *append = APPEND_OF(list_shift(&lane->group));
-        loop_post(append->home, &append->task, deliver);
+        struct change *change = CHANGE_OF(list_shift(&lane->group));
+        loop_post(change->home, &change->task, deliver);
     }
     struct lane *surplus = NULL;
     pthread_mutex_lock(&lanes.lock);
@@ -183,12 +216,41 @@ static void index_reached(struct index_waiter *waiter)
     }
 }
 
+/* A group is a run of appends, or one change of another kind. */
 static void fill_group(struct lane *lane)
 {
     pthread_mutex_lock(&lanes.lock);
-    for (unsigned i = 0; i < MAX_GROUP && !list_empty(&lane->queue); i++)
-        list_append(&lane->group, list_shift(&lane->queue));
+    for (unsigned i = 0; i < MAX_GROUP && !list_empty(&lane->queue); i++) {
+        bool is_append = CHANGE_OF(lane->queue.next)->kind == CHANGE_APPEND;
+        if (is_append || i == 0)
+            list_append(&lane->group, list_shift(&lane->queue));
+        if (!is_append)
+            break;
+    }
     pthread_mutex_unlock(&lanes.lock);
+}
+
+/* Returns false if the index is needed first. */
+static bool apply_group(struct lane *lane, const char *name)
+{
+    struct change *first = CHANGE_OF(lane->group.next);
+    struct shard *shard = lane->shard;
+    bool is_answered = true;
+    pthread_mutex_lock(&shard->committing);
+    if (first->kind == CHANGE_APPEND)
+        is_answered = commit_group_blocking(shard, name, &lane->group);
+    else if (first->kind == CHANGE_PUBLISH)
+        is_answered = staging_publish_blocking(shard, name, first);
+    else
+        staging_discard_blocking(shard, first);
+    /* A first append that fails leaves no empty file behind. */
+    bool is_unwanted = is_answered && shard->is_new && !shard->is_writing && shard->claims == 1;
+    if (is_unwanted)
+        shard->is_discarded = root_uncreate_blocking(shard->fd);
+    pthread_mutex_unlock(&shard->committing);
+    if (is_answered && (first->kind != CHANGE_APPEND || is_unwanted))
+        let_go(lane);
+    return is_answered;
 }
 
 static void run_lane(struct task *task)
@@ -201,15 +263,10 @@ static void run_lane(struct task *task)
     rec_status status = *lane->key ? REC_OK : listing_only_file_blocking(&only_file, &error);
     const char *name = only_file ? only_file : lane->key;
     if (status == REC_OK)
-        status = find_file(lane, name, &error);
-    bool is_answered = true;
-    if (status == REC_OK) {
-        pthread_mutex_lock(&lane->shard->committing);
-        is_answered = commit_group_blocking(lane->shard, name, &lane->group);
-        pthread_mutex_unlock(&lane->shard->committing);
-    } else {
+        status = find_file(lane, &name, &error);
+    if (status != REC_OK)
         commit_fail_group(&lane->group, &error);
-    }
+    bool is_answered = status != REC_OK || apply_group(lane, name);
     free(only_file);
     if (is_answered)
         finish_group(lane);
@@ -230,17 +287,17 @@ static struct lane *lane_new(const char *key)
     return lane;
 }
 
-void appender_submit(struct append *append)
+void appender_submit(struct change *change)
 {
-    append->home = loop_current();
-    append->error.status = REC_OK;
+    change->home = loop_current();
+    change->append.error.status = REC_OK;
     pthread_mutex_lock(&lanes.lock);
-    struct table_node *node = table_find(&lanes.by_key, append->name, strlen(append->name));
-    struct lane *lane = node ? CONTAINER_OF(node, struct lane, node) : lane_new(append->name);
+    struct table_node *node = table_find(&lanes.by_key, change->name, strlen(change->name));
+    struct lane *lane = node ? CONTAINER_OF(node, struct lane, node) : lane_new(change->name);
     bool was_idle = !list_empty(&lane->idle_link);
     list_remove(&lane->idle_link);
     lanes.idle_count -= was_idle;
-    list_append(&lane->queue, &append->task.link);
+    list_append(&lane->queue, &change->task.link);
     pthread_mutex_unlock(&lanes.lock);
     if (was_idle || !node)
         pool_post(POOL_COMMIT, &lane->task, run_lane);
@@ -251,6 +308,7 @@ void appender_submit(struct append *append)
 void appender_init(size_t max_open)
 {
     lanes.max_idle = max_open;
+    lanes.journals_swept_ms = now_ms();
 }
 
 void appender_start(void)

@@ -5,7 +5,7 @@
 #ifndef DAEMON_APPENDER_H
 #define DAEMON_APPENDER_H
 
-#include "daemon/store/append.h"
+#include "daemon/store/change.h"
 
 /* At most `max_open` files stay claimed between their appends. */
 void appender_init(size_t max_open);
@@ -15,7 +15,7 @@ void appender_stop(void);
 /* Once the pools have ended. */
 void appender_fini(void);
 
-/* Calls append->done later, on this loop. Appends under one name are applied in this order. */
-void appender_submit(struct append *append);
+/* Calls change->done later, on this loop. Changes under one name are applied in this order. */
+void appender_submit(struct change *change);
 
 #endif

@@ -4,9 +4,12 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <sys/file.h>
+#include <time.h>
 #include <unistd.h>
 
+#include "daemon/base/log.h"
 #include "daemon/base/pool.h"
+#include "daemon/store/journals.h"
 
 static char *const *exclusive_patterns;
 
@@ -24,20 +27,49 @@ static rec_status fail_locked(int error, rec_error *err)
                     "through that one, or retry when it has finished");
 }
 
-rec_status claim_take_blocking(struct shard *shard, rec_error *err)
+rec_status claim_take_blocking(struct shard *shard, const char *name, rec_error *err)
 {
     MAY_BLOCK();
     /* NFS locks only through a writable descriptor, so there the lock lasts for one commit. */
     if (!shard->claims && !shard->is_remote && flock(shard->fd, LOCK_EX | LOCK_NB) != 0)
         return fail_locked(errno, err);
     shard->claims++;
-    return REC_OK;
+    /* It may have been renamed since the last claim. */
+    shard->is_name_durable = false;
+    rec_status status = REC_OK;
+    if (!shard->journal)
+        status = journal_open_blocking(journal_name_of(shard).text, &shard->journal, err);
+    if (status == REC_OK)
+        status =
+            rec_journal_describe(shard->journal, name, rec_journal_is_kept(shard->journal), err);
+    if (status != REC_OK)
+        claim_drop_blocking(shard);
+    return status;
+}
+
+static void close_journal(struct shard *shard)
+{
+    rec_error error;
+    if (shard->is_discarded)
+        journal_delete_blocking(journal_name_of(shard).text);
+    else if (shard->is_writing)
+        return; /* only this object knows that the unsettled write was never acknowledged */
+    else if (!rec_journal_needs_recovery(shard->journal) &&
+             rec_journal_release(shard->journal, time(NULL), &error) != REC_OK)
+        log_line("%s", error.detail);
+    rec_journal_free(shard->journal);
+    shard->journal = NULL;
+    shard->is_discarded = false;
 }
 
 void claim_drop_blocking(struct shard *shard)
 {
     MAY_BLOCK();
-    if (--shard->claims == 0 && !shard->is_remote)
+    if (--shard->claims > 0)
+        return;
+    if (shard->journal)
+        close_journal(shard);
+    if (!shard->is_remote)
         flock(shard->fd, LOCK_UN);
 }
 
@@ -63,8 +95,11 @@ static rec_status check_writers(const struct shard *shard, const char *name, rec
                             "another program has this file open for writing, and could overwrite "
                             "what is appended; close it there, or append to another file");
     }
-    if (shard->is_ours || is_declared_exclusive(name))
+    if (is_declared_exclusive(name) || rec_journal_is_kept(shard->journal))
         return REC_OK;
+    /* The journal remembers this across restarts. */
+    if (shard->is_ours)
+        return rec_journal_describe(shard->journal, name, true, err);
     return rec_fail(err, REC_CONFLICT, REC_NO_OFFSET,
                     "recordd cannot tell whether another program is writing this file, since %s; "
                     "if none does, start recordd with --append-to and a pattern that matches it",
@@ -85,7 +120,7 @@ rec_status claim_open_blocking(struct shard *shard, const char *name, int *fd, r
         *err = doubt;
         return writers;
     }
-    int opened = root_reopen_blocking(shard->fd, O_WRONLY | O_APPEND);
+    int opened = root_reopen_blocking(shard->fd, O_RDWR | O_APPEND);
     if (opened < 0)
         return rec_fail_errno(err, errno, REC_NO_OFFSET, "user %u cannot write it", geteuid());
     if (shard->is_remote && flock(opened, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {

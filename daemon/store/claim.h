@@ -7,8 +7,11 @@
 /* `patterns`, which ends in NULL, names the files that no other program writes. */
 void claims_init(char *const *patterns);
 
-/* Keeps every other recordd away until claim_drop_blocking(). Claims on one shard add up. */
-rec_status claim_take_blocking(struct shard *shard, rec_error *err);
+/*
+ * Keeps every other recordd away, and opens shard->journal, until claim_drop_blocking(). Claims on
+ * one shard add up.
+ */
+rec_status claim_take_blocking(struct shard *shard, const char *name, rec_error *err);
 void claim_drop_blocking(struct shard *shard);
 /*
  * Opens the file for appending, unless another program has it open for writing. Close the

@@ -1,7 +1,7 @@
 #include "daemon/store/commit.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "bytes.h"
@@ -9,167 +9,227 @@
 #include "daemon/store/claim.h"
 #include "daemon/store/examine.h"
 #include "daemon/store/names.h"
+#include "daemon/store/recovery.h"
 #include "daemon/store/watch.h"
 
-/* The appends of a group that are to be written. */
-struct plan {
-    rec_index *index; /* the file's, with their records added */
-    struct iovec *parts;
-    size_t part_count;
-    uint64_t size;
-};
+static _Atomic rec_status health;
+
+rec_status commit_health(void)
+{
+    return health;
+}
+
+static void note_health(rec_status status)
+{
+    if (status == REC_OK || status == REC_NO_SPACE || status == REC_IO_ERROR ||
+        status == REC_OUTCOME_UNKNOWN)
+        health = status;
+}
 
 void commit_fail_group(struct list *group, const rec_error *error)
 {
-    LIST_EACH(node, group) {
-        if (APPEND_OF(node)->error.status == REC_OK)
-            APPEND_OF(node)->error = *error;
-    }
+    note_health(error->status);
+    LIST_EACH(node, group)
+        CHANGE_OF(node)->append.error = *error;
 }
 
-static rec_status check_file(const struct shard *shard, const char *name, const struct facts *facts,
-                             rec_error *err)
+static rec_status check_content(const char *name, const struct facts *facts, rec_error *err)
 {
     rec_error cause;
-    rec_status state = facts_state(facts, &cause);
-    if (state != REC_OK)
-        return rec_fail(err, state, cause.offset,
-                        "%s. Nothing was appended, since no reader would get past that point",
-                        cause.detail);
-    if (facts->codec != REC_CODEC_NONE || (facts->stamp.size == 0 && name_has_suffix(name, ".gz")))
+    if (facts->codec == REC_CODEC_ZLIB || facts->codec == REC_CODEC_SNAPPY)
         return rec_fail(err, REC_CONFLICT, REC_NO_OFFSET,
-                        "only plain files take appends; append to a file that is not compressed");
-    if (facts->stamp.size == 0 && (name_is_hidden(name) || name_is_companion(name)))
-        return rec_fail(err, REC_BAD_REQUEST, REC_NO_OFFSET,
-                        "this name is hidden, or of a kind that holds no records; choose another");
-    if (shard->unsynced_generation == facts->generation)
-        return rec_fail(err, REC_IO_ERROR, REC_NO_OFFSET,
-                        "an earlier sync of this file failed, so its end may not be on the disk; "
-                        "check the disk, and append to another file");
+                        "readers ignore whatever follows a %s stream, so it takes no appends; make "
+                        "a copy that does with: recordctl convert IN OUT --compression gzip",
+                        rec_codec_name(facts->codec));
+    if (facts_state(facts, &cause) != REC_OK)
+        return rec_fail(err, cause.status, cause.offset,
+                        "%s. Nothing was changed, since no reader would get past that point",
+                        cause.detail);
+    if (facts->stamp.size == 0 && !name_is_staged(name))
+        return name_check_new(name, err);
     return REC_OK;
 }
 
-static rec_status add_to_index(rec_index *index, const struct append *append, rec_error *err)
+static rec_status refresh(struct shard *shard, struct checked *checked)
 {
-    rec_status status = REC_OK;
-    const uint8_t *frame = append->frames;
-    for (uint32_t i = 0; i < append->count && status == REC_OK; i++) {
-        uint64_t size = get_le64(frame);
-        status = rec_index_add(index, size, get_le32(frame + REC_HEADER_SIZE + size), err);
-        frame += size + REC_FRAME_OVERHEAD;
+    rec_status status = examine_blocking(shard, &checked->refusal);
+    facts_fini(&checked->facts);
+    if (status == REC_OK)
+        shard_copy_facts(shard, &checked->facts);
+    /* What a power loss leaves of our first write may look like anything. */
+    if (status == REC_OK && checked->facts.end.status == REC_NOT_RECORD_FILE &&
+        !rec_journal_needs_recovery(shard->journal)) {
+        checked->refusal = checked->facts.end;
+        status = REC_NOT_RECORD_FILE;
     }
     return status;
 }
 
-static rec_status make_plan(const struct facts *facts, struct list *group, struct plan *plan,
-                            rec_error *err)
+void commit_check_blocking(struct shard *shard, const char *name, struct checked *checked)
 {
-    size_t count = 0;
-    LIST_EACH(node, group)
-        count++;
-    plan->parts = must_zalloc(count * sizeof *plan->parts);
-    rec_status status = rec_index_share(facts->index, &plan->index, err);
-    LIST_EACH(node, group) {
-        struct append *append = APPEND_OF(node);
-        if (status != REC_OK)
-            break;
-        append->offset = rec_index_end(plan->index);
-        append->index = rec_index_count(plan->index);
-        append->generation = facts->generation;
-        if (append->expect_offset != REC_NO_OFFSET && append->expect_offset != append->offset) {
-            rec_fail(&append->error, REC_CONFLICT, append->offset,
-                     "the file ends at offset %" PRIu64 ", not at %" PRIu64
-                     "; nothing was appended",
-                     append->offset, append->expect_offset);
+    MAY_BLOCK();
+    *checked = (struct checked){.fd = -1};
+    rec_error *err = &checked->refusal;
+    /* What is no record file is not even opened for writing. */
+    rec_status status = refresh(shard, checked);
+    if (status == REC_OK)
+        status = claim_open_blocking(shard, name, &checked->fd, err);
+    /* On overlayfs, the first opening for writing copies the file. */
+    if (status == REC_OK &&
+        (rec_journal_needs_recovery(shard->journal) || !shard->is_name_durable)) {
+        status = recovery_settle_blocking(shard, name, checked->fd, err);
+        if (status == REC_OK)
+            status = refresh(shard, checked);
+    }
+    rec_codec codec = checked->facts.codec;
+    checked->needs_index = status == REC_OK && codec != REC_CODEC_ZLIB &&
+                           codec != REC_CODEC_SNAPPY &&
+                           !facts_reach(&checked->facts, GOAL_APPENDABLE);
+    if (status == REC_OK && !checked->needs_index)
+        status = check_content(name, &checked->facts, err);
+    err->status = status;
+}
+
+void checked_fini(struct checked *checked)
+{
+    if (checked->fd >= 0)
+        close(checked->fd);
+    facts_fini(&checked->facts);
+}
+
+/* NULL if memory is short: the indexer then finds the records instead. */
+static rec_index *index_with(const rec_index *before, const rec_group *group, struct usage *usage)
+{
+    rec_index *index = NULL;
+    rec_status status = rec_index_share(before, &index, NULL);
+    for (size_t i = 0; i < group->count; i++) {
+        const rec_append *append = group->appends[i];
+        if (append->error.status != REC_OK || append->is_duplicate)
             continue;
+        usage->appends++;
+        usage->records_appended += append->count;
+        const uint8_t *frame = append->frames;
+        for (uint32_t j = 0; j < append->count && status == REC_OK; j++) {
+            uint64_t size = get_le64(frame);
+            status = rec_index_add(index, size, get_le32(frame + REC_HEADER_SIZE + size), NULL);
+            frame += size + REC_FRAME_OVERHEAD;
         }
-        status = add_to_index(plan->index, append, err);
-        plan->parts[plan->part_count++] = (struct iovec){(void *)append->frames, append->size};
-        plan->size += append->size;
     }
-    return status;
+    if (status == REC_OK)
+        return index;
+    rec_index_free(index);
+    return NULL;
 }
 
-/* Sets the stamp of the file with the records in it. */
-static rec_status store(int fd, const struct facts *facts, const struct plan *plan,
-                        struct stamp *stamp, rec_error *err)
+static rec_status run_journal(struct shard *shard, int fd, rec_group *group, rec_error *err)
 {
     rec_file *file = NULL;
-    rec_status status = rec_file_from_fd(fd, &file, err);
-    if (status == REC_OK)
-        status = rec_commit(file, facts->stamp.size, plan->parts, plan->part_count, err);
+    rec_file_from_fd(fd, &file, NULL);
+    rec_status status = rec_journal_append(shard->journal, must_have(file), group, err);
     rec_file_close(file, NULL);
-    if (status != REC_OK)
-        return status;
-    struct stat about;
-    if (fstat(fd, &about) != 0 || about.st_nlink == 0 ||
-        (uint64_t)about.st_size != facts->stamp.size + plan->size)
-        return rec_fail(err, REC_OUTCOME_UNKNOWN, REC_NO_OFFSET,
-                        "another program changed or deleted the file during the append");
-    *stamp = stamp_of(&about);
+    return status;
+}
+
+static void write_group(struct shard *shard, const char *name, const struct checked *checked,
+                        rec_group *group)
+{
+    const struct facts *facts = &checked->facts;
+    rec_error error;
+    rec_status status = run_journal(shard, checked->fd, group, &error);
+    bool has_grown = group->file_size > facts->stamp.size;
+    if (has_grown || status != REC_OK)
+        note_health(status);
+    if (rec_journal_needs_recovery(shard->journal)) {
+        /* Until this succeeds, now or later, readers see the file as it was. */
+        recovery_settle_blocking(shard, name, checked->fd, &error);
+        return;
+    }
+    struct usage usage = {0};
+    struct growth growth = {.index = has_grown ? index_with(facts->index, group, &usage) : NULL,
+                            .codec = group->codec,
+                            .file_size = group->file_size};
+    if (examine_end_write_blocking(shard, growth.index ? &growth : NULL) && has_grown) {
+        /* Records in a file that nobody can open any more are as good as lost. */
+        for (size_t i = 0; i < group->count; i++)
+            rec_fail(&group->appends[i]->error, REC_OUTCOME_UNKNOWN, REC_NO_OFFSET,
+                     "another program deleted or replaced the file during the append");
+    }
+    if (has_grown) {
+        shard_add_usage(shard, &usage);
+        watches_poke();
+    }
+}
+
+static rec_codec codec_for(const char *name, const struct facts *facts)
+{
+    bool is_named_gzip = name_has_suffix(name, name_is_staged(name) ? ".gz.staged" : ".gz");
+    return facts->stamp.size == 0 && is_named_gzip ? REC_CODEC_GZIP : facts->codec;
+}
+
+/* The last steps before a write. A failure becomes the refusal. */
+static rec_status begin(struct shard *shard, struct checked *checked)
+{
+    rec_error *err = &checked->refusal;
+    if (err->status != REC_OK)
+        return err->status;
+    /* Even of a file that was there: we may have created it just before a crash. */
+    if (!shard->is_name_durable && root_sync_name_blocking(shard->fd, err) != REC_OK)
+        return err->status;
+    shard->is_name_durable = true;
+    if (!examine_begin_write_blocking(shard, &checked->facts))
+        return rec_fail(err, REC_CONFLICT, REC_NO_OFFSET, "another program is changing the file");
     return REC_OK;
 }
 
-static rec_status write_group(struct shard *shard, int fd, const struct facts *facts,
-                              struct list *group, rec_error *err)
+static void answer(struct shard *shard, const char *name, struct checked *checked,
+                   struct list *changes)
 {
-    struct plan plan = {0};
-    rec_status status = make_plan(facts, group, &plan, err);
-    if (status == REC_OK && plan.part_count && !examine_begin_write_blocking(shard, facts))
-        status = rec_fail(err, REC_CONFLICT, REC_NO_OFFSET, "another program is changing the file");
-    if (status == REC_OK && plan.part_count) {
-        struct stamp stamp = {0};
-        struct usage usage = {.appends = plan.part_count,
-                              .records_appended =
-                                  rec_index_count(plan.index) - rec_index_count(facts->index)};
-        status = store(fd, facts, &plan, &stamp, err);
-        if (status == REC_OUTCOME_UNKNOWN && err->sys_errno)
-            shard->unsynced_generation = facts->generation;
-        examine_end_write_blocking(shard, status == REC_OK ? plan.index : NULL, stamp,
-                                   facts->codec);
-        if (status == REC_OK) {
-            plan.index = NULL;
-            shard_add_usage(shard, &usage);
-            watches_poke();
-        }
+    size_t count = 0;
+    LIST_EACH(node, changes)
+        count++;
+    rec_append **appends = must_zalloc(count * sizeof(rec_append *));
+    rec_group group = {.appends = appends, .now = time(NULL)};
+    LIST_EACH(node, changes)
+        appends[group.count++] = &CHANGE_OF(node)->append;
+
+    const struct facts *facts = &checked->facts;
+    if (begin(shard, checked) == REC_OK) {
+        group.codec = codec_for(name, facts);
+        group.file_size = facts->stamp.size;
+        group.end_offset = rec_index_end(facts->index);
+        group.records = rec_index_count(facts->index);
+        write_group(shard, name, checked, &group);
+    } else {
+        /* A repeat still gets its answer. And the file's end is now someone else's. */
+        note_health(checked->refusal.status);
+        group.refusal = &checked->refusal;
+        run_journal(shard, shard->fd, &group, NULL);
+        rec_journal_release(shard->journal, group.now, NULL);
     }
-    rec_index_free(plan.index);
-    free(plan.parts);
-    return status;
+    free(appends);
 }
 
 bool commit_group_blocking(struct shard *shard, const char *name, struct list *group)
 {
-    MAY_BLOCK();
-    rec_error error;
-    struct facts facts = {0};
-    int fd = -1;
-    bool is_ready = true;
-    rec_status status = examine_blocking(shard, &error);
-    if (status == REC_OK) {
-        shard_copy_facts(shard, &facts);
-        /* What is no record file is not even opened for writing. */
-        if (facts.end.status == REC_NOT_RECORD_FILE) {
-            error = facts.end;
-            status = error.status;
+    struct checked checked;
+    commit_check_blocking(shard, name, &checked);
+    if (checked.refusal.status != REC_OK && rec_journal_needs_recovery(shard->journal)) {
+        commit_fail_group(group, &checked.refusal);
+        /* Only a repeat of the unfinished write is still in doubt. */
+        LIST_EACH(node, group) {
+            rec_append *append = &CHANGE_OF(node)->append;
+            if (append->error.status == REC_OUTCOME_UNKNOWN && !append->producer)
+                rec_fail(&append->error, REC_IO_ERROR, REC_NO_OFFSET,
+                         "an earlier sync of this file failed, and the disk still fails; nothing "
+                         "was appended");
         }
+    } else if (!checked.needs_index) {
+        answer(shard, name, &checked, group);
+        pthread_mutex_lock(&shard->lock);
+        LIST_EACH(node, group)
+            CHANGE_OF(node)->generation = shard->facts.generation;
+        pthread_mutex_unlock(&shard->lock);
     }
-    if (status == REC_OK)
-        status = claim_open_blocking(shard, name, &fd, &error);
-    if (status == REC_OK)
-        is_ready = facts_reach(&facts, GOAL_APPENDABLE);
-    if (status == REC_OK && is_ready)
-        status = check_file(shard, name, &facts, &error);
-    if (status == REC_OK && is_ready && shard->named_generation != facts.generation)
-        status = root_sync_name_blocking(shard->fd, &error);
-    if (status == REC_OK && is_ready) {
-        shard->named_generation = facts.generation;
-        status = write_group(shard, fd, &facts, group, &error);
-    }
-    if (status != REC_OK)
-        commit_fail_group(group, &error);
-    if (fd >= 0)
-        close(fd);
-    facts_fini(&facts);
-    return is_ready;
+    checked_fini(&checked);
+    return !checked.needs_index;
 }

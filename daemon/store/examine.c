@@ -103,7 +103,7 @@ static rec_status look_afresh(const struct shard *shard, struct stamp stamp, str
     return status;
 }
 
-enum change {
+enum difference {
     FIRST_SIGHT,
     GROWN,
     TOUCHED,
@@ -111,7 +111,7 @@ enum change {
 };
 
 /* Called with the lock held. Takes over `fresh`. */
-static void start_over(struct shard *shard, enum change change, struct facts *fresh)
+static void start_over(struct shard *shard, enum difference change, struct facts *fresh)
 {
     struct facts *old = &shard->facts;
     /* Without a whole index from before, a rescan would have nothing to compare with. */
@@ -138,7 +138,7 @@ static void start_over(struct shard *shard, enum change change, struct facts *fr
 static rec_status take_in(struct shard *shard, struct stamp stamp, rec_error *err)
 {
     const struct facts *old = &shard->facts;
-    enum change change = shard->serial ? REPLACED : FIRST_SIGHT;
+    enum difference change = shard->serial ? REPLACED : FIRST_SIGHT;
     /* The new sample comes first: a rewrite between the two must not pass for growth. */
     uint32_t sample = 0;
     uint32_t old_part = 0;
@@ -203,34 +203,59 @@ bool examine_begin_write_blocking(struct shard *shard, const struct facts *facts
     return unchanged;
 }
 
-static void take_in_commit(struct shard *shard, rec_index *grown, struct stamp stamp,
-                           rec_codec codec)
+/* Called with the lock held. */
+static void take_in_growth(struct facts *facts, const struct growth *growth)
 {
-    struct facts *facts = &shard->facts;
-    uint64_t end_offset = rec_index_end(grown);
+    uint64_t end_offset = rec_index_end(growth->index);
     if (facts->verified_end == rec_index_end(facts->index))
         facts->verified_end = end_offset;
     rec_index_free(facts->index);
-    facts->index = grown;
-    facts->stamp = stamp;
-    facts->codec = codec;
+    facts->index = growth->index;
+    facts->codec = growth->codec;
     rec_fail(&facts->end, REC_OUT_OF_RANGE, end_offset, "the file ends at offset %" PRIu64,
              end_offset);
-    shard_publish(shard);
 }
 
-void examine_end_write_blocking(struct shard *shard, rec_index *grown, struct stamp stamp,
-                                rec_codec codec)
+/* Nobody knows the generation of a file made for these records, so it gets what a restart gives. */
+static uint64_t generation_of_new(const struct shard *shard, const struct growth *growth)
+{
+    struct facts facts = {.is_record_file = true, .codec = growth->codec};
+    struct prefix prefix = {shard->fd, growth->file_size};
+    rec_file *file = prefix_file(&prefix);
+    name_generation(shard, file, &facts, NULL);
+    rec_file_close(file, NULL);
+    return facts.generation;
+}
+
+bool examine_end_write_blocking(struct shard *shard, const struct growth *growth)
 {
     MAY_BLOCK();
+    struct facts *facts = &shard->facts;
     pthread_mutex_lock(&shard->examining);
-    if (grown) {
-        /* Should this fail, the old sample stays, and the next change starts a generation. */
-        take_sample(shard->fd, stamp.size, &shard->sample, NULL);
-        pthread_mutex_lock(&shard->lock);
-        take_in_commit(shard, grown, stamp, codec);
-        pthread_mutex_unlock(&shard->lock);
-    }
+    uint64_t size = growth ? growth->file_size : facts->stamp.size;
+    struct stat about;
+    bool is_examined = fstat(shard->fd, &about) == 0;
+    /* If it is not as we left it, the next look finds a stamp that differs, and sorts that out. */
+    struct stamp stamp = is_examined && (uint64_t)about.st_size == size
+                             ? stamp_of(&about)
+                             : (struct stamp){size, 0, 0};
+    uint64_t generation = 0;
+    if (growth && shard->is_new && facts->stamp.size == 0)
+        generation = generation_of_new(shard, growth);
+    shard->is_new &= is_examined && about.st_size == 0;
+    /* Should this fail, the old sample stays, and the next change starts a generation. */
+    if (growth)
+        take_sample(shard->fd, size, &shard->sample, NULL);
+
+    pthread_mutex_lock(&shard->lock);
+    if (growth)
+        take_in_growth(facts, growth);
+    if (generation)
+        facts->generation = generation;
+    facts->stamp = stamp;
+    shard_publish(shard);
+    pthread_mutex_unlock(&shard->lock);
     shard->is_writing = false;
     pthread_mutex_unlock(&shard->examining);
+    return is_examined && about.st_nlink == 0;
 }

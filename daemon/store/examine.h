@@ -6,14 +6,20 @@
 
 rec_status examine_blocking(struct shard *shard, rec_error *err);
 
+/* The records that a commit has added. */
+struct growth {
+    rec_index *index; /* with them; it is taken over */
+    rec_codec codec;
+    uint64_t file_size;
+};
+
 /*
- * Between these two, the file's growth stays hidden from readers. The first fails if the file is no
- * longer as in `facts`. The second takes over `grown`, the index with the new records, if they were
- * committed and the file now has `stamp`; else pass NULL.
+ * Between these two, we may change the file, and readers see it as it was. The first fails if it is
+ * no longer as in `facts`. The second takes NULL if the content is as before, and returns whether
+ * the file has been deleted. `committing` is held.
  */
 bool examine_begin_write_blocking(struct shard *shard, const struct facts *facts);
-void examine_end_write_blocking(struct shard *shard, rec_index *grown, struct stamp stamp,
-                                rec_codec codec);
+bool examine_end_write_blocking(struct shard *shard, const struct growth *growth);
 
 /* A generation for other content in the same file. */
 uint64_t examine_next_generation(const struct facts *facts);

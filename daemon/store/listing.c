@@ -44,7 +44,9 @@ static bool is_wanted(const struct listing *listing, const char *path, bool is_f
 static rec_status consider_file(struct listing *listing, const char *name, rec_error *err)
 {
     int fd;
-    rec_status status = root_open_blocking(name, FOR_READING, &fd, err);
+    char *stored = listing->of_staged ? name_to_staged(name) : must_strdup(name);
+    rec_status status = root_open_blocking(stored, FOR_READING, &fd, err);
+    free(stored);
     if (status != REC_OK)
         return unless_hidden(status);
     rec_file *file = NULL;
@@ -53,7 +55,8 @@ static rec_status consider_file(struct listing *listing, const char *name, rec_e
     status = rec_file_from_fd(fd, &file, err);
     if (status == REC_OK)
         status = rec_file_size(file, &size, err);
-    if (status == REC_OK && !(listing->with_metadata && name_is_metadata(name))) {
+    if (status == REC_OK && !listing->of_staged &&
+        !(listing->with_metadata && name_is_metadata(name))) {
         bool is_marker = size == 0 && name_is_companion(name);
         status = is_marker ? REC_NOT_RECORD_FILE : rec_detect(file, &codec, err);
     }
@@ -80,14 +83,19 @@ static rec_status read_folder(const struct listing *listing, const char *folder,
     size_t capacity = 0;
     const struct dirent *entry;
     while (errno = 0, (entry = readdir(entries))) {
-        if (entry->d_name[0] == '.')
+        bool is_staged = listing->of_staged && name_is_staged(entry->d_name);
+        if (entry->d_name[0] == '.' && !is_staged)
             continue;
         struct stat about;
         bool is_folder = entry->d_type == DT_DIR;
         if (entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN)
             is_folder =
                 !fstatat(dirfd(entries), entry->d_name, &about, 0) && S_ISDIR(about.st_mode);
-        char *path = must_format("%s%s%s", folder, entry->d_name, is_folder ? "/" : "");
+        if (listing->of_staged && is_staged == is_folder)
+            continue;
+        char *leaf = is_staged ? name_from_staged(entry->d_name) : must_strdup(entry->d_name);
+        char *path = must_format("%s%s%s", folder, leaf, is_folder ? "/" : "");
+        free(leaf);
         if (!is_wanted(listing, path, is_folder)) {
             free(path);
             continue;

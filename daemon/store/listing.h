@@ -16,6 +16,7 @@ struct listing {
     size_t limit;        /* at least 1 */
     size_t max_examined; /* give up after this many entries; 0 for never */
     bool with_metadata;
+    bool of_staged; /* list the staged files instead, by their staged names */
 
     struct listed_file *files; /* in byte order of their names */
     size_t count;

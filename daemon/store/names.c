@@ -5,6 +5,8 @@
 
 #include "daemon/base/util.h"
 
+#define STAGED_SUFFIX ".staged"
+
 /* The next part of the path after the one that starts at `part`. */
 static const char *next_part(const char *part)
 {
@@ -74,4 +76,36 @@ bool name_is_metadata(const char *name)
 {
     const char *base = base_name(name);
     return !strcmp(base, "dataset_info.json") || !strcmp(base, "features.json");
+}
+
+rec_status name_check_new(const char *name, rec_error *err)
+{
+    const char *base = base_name(name);
+    if (!*base || !strcmp(base, "."))
+        return rec_fail(err, REC_BAD_REQUEST, REC_NO_OFFSET, "give the name of a file");
+    if (name_is_hidden(name) || name_is_companion(name))
+        return rec_fail(
+            err, REC_BAD_REQUEST, REC_NO_OFFSET,
+            "\"%.200s\" is hidden, or of a kind that holds no records; choose another name", name);
+    return REC_OK;
+}
+
+char *name_to_staged(const char *name)
+{
+    const char *base = base_name(name);
+    return must_format("%.*s.%s" STAGED_SUFFIX, (int)(base - name), name, base);
+}
+
+char *name_from_staged(const char *stored)
+{
+    const char *base = base_name(stored);
+    return must_format("%.*s%.*s", (int)(base - stored), stored,
+                       (int)(strlen(base + 1) - strlen(STAGED_SUFFIX)), base + 1);
+}
+
+bool name_is_staged(const char *stored)
+{
+    const char *base = base_name(stored);
+    return base[0] == '.' && strlen(base + 1) > strlen(STAGED_SUFFIX) &&
+           !strcmp(strrchr(base, '.'), STAGED_SUFFIX);
 }

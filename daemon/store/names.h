@@ -6,6 +6,8 @@
 
 /* Refuses a name that is too long or leads out of the served directory. It may be empty. */
 rec_status name_check(const char *name, rec_error *err);
+/* Refuses a name that no new record file may have. */
+rec_status name_check_new(const char *name, rec_error *err);
 /* Whether any part of the path starts with a dot. */
 bool name_is_hidden(const char *name);
 /* Whether it is of a kind that lies beside shards: _SUCCESS, a README, an index and the like. */
@@ -14,5 +16,10 @@ bool name_is_companion(const char *name);
 bool name_is_metadata(const char *name);
 /* Ignores letter case. */
 bool name_has_suffix(const char *name, const char *suffix);
+
+/* The staged file DIR/NAME is stored as DIR/.NAME.staged. The caller frees these two results. */
+char *name_to_staged(const char *name);
+char *name_from_staged(const char *stored);
+bool name_is_staged(const char *stored);
 
 #endif

@@ -25,6 +25,8 @@ static struct {
     char *only_file; /* as it was given, which may be a link to `path` */
     char *blobs;     /* of the Hugging Face repository that `path` lies in, or NULL */
     bool follow_symlinks;
+    const char *excluded[2];
+    size_t excluded_count;
 } root;
 
 struct fd_link {
@@ -54,10 +56,14 @@ static bool is_within(const char *location, const char *folder)
 static bool may_use(int fd, enum purpose purpose)
 {
     char location[PATH_MAX];
-    if (purpose == FOR_READING && root.follow_symlinks)
-        return true;
     if (!where_is(fd, location))
         return false;
+    for (size_t i = 0; i < root.excluded_count; i++) {
+        if (is_within(location, root.excluded[i]))
+            return false;
+    }
+    if (purpose == FOR_READING && root.follow_symlinks)
+        return true;
     if (root.only_file) {
         /* A file that is replaced while it is being opened is reported as deleted. */
         size_t length = strlen(root.path);
@@ -188,7 +194,7 @@ static rec_status create_part(int folder, const char *part, bool last, rec_error
     return REC_OK;
 }
 
-rec_status root_create_blocking(const char *name, rec_error *err)
+static rec_status create(const char *name, bool with_file, rec_error *err)
 {
     MAY_BLOCK();
     if (root.only_file)
@@ -198,7 +204,7 @@ rec_status root_create_blocking(const char *name, rec_error *err)
     rec_status status = REC_OK;
     for (const char *part = name, *end = name; status == REC_OK && *end; part = end + 1) {
         end = strchrnul(part, '/');
-        if (end == part)
+        if (end == part || (!*end && !with_file))
             continue;
         char *parent = must_have(strndup(name, (size_t)(part - name)));
         char *leaf = must_have(strndup(part, (size_t)(end - part)));
@@ -216,6 +222,25 @@ rec_status root_create_blocking(const char *name, rec_error *err)
     return status;
 }
 
+rec_status root_create_blocking(const char *name, rec_error *err)
+{
+    return create(name, true, err);
+}
+
+rec_status root_create_folders_blocking(const char *name, rec_error *err)
+{
+    return create(name, false, err);
+}
+
+bool root_uncreate_blocking(int fd)
+{
+    MAY_BLOCK();
+    char location[PATH_MAX];
+    struct stat about;
+    return where_is(fd, location) && fstat(fd, &about) == 0 && about.st_size == 0 &&
+           about.st_nlink == 1 && unlink(location) == 0;
+}
+
 rec_status root_sync_name_blocking(int fd, rec_error *err)
 {
     MAY_BLOCK();
@@ -229,8 +254,11 @@ rec_status root_sync_name_blocking(int fd, rec_error *err)
         int error = folder < 0 || fsync(folder) != 0 ? errno : 0;
         if (folder >= 0)
             close(folder);
-        if (error)
-            return rec_fail_errno(err, error, REC_NO_OFFSET, "cannot sync the file's folder");
+        if (error) {
+            rec_status status =
+                rec_fail_errno(err, error, REC_NO_OFFSET, "cannot sync the file's folder");
+            return err->status = folder < 0 ? status : REC_OUTCOME_UNKNOWN;
+        }
         if (root.only_file || strlen(location) <= strlen(root.path))
             break;
     }
@@ -286,6 +314,12 @@ void root_fini(void)
     free(root.folder);
     free(root.only_file);
     free(root.blobs);
+}
+
+void root_exclude(const char *folder)
+{
+    INVARIANT(root.excluded_count < COUNT_OF(root.excluded));
+    root.excluded[root.excluded_count++] = folder;
 }
 
 const char *root_path(void)

@@ -15,6 +15,8 @@ enum purpose {
 
 rec_status root_init(const char *path, bool follow_symlinks, rec_error *err);
 void root_fini(void);
+/* Keeps one of the daemon's own folders out of reach, should it lie in the served path. */
+void root_exclude(const char *folder);
 /* The served path, absolute and without links. */
 const char *root_path(void);
 /* The file's name if the served path is one file, else NULL. */
@@ -29,6 +31,10 @@ rec_status root_open_folder_blocking(const char *name, enum purpose purpose, int
 int root_reopen_blocking(int fd, int flags);
 /* Creates an empty file and its folders. REC_CONFLICT if the name is taken. */
 rec_status root_create_blocking(const char *name, rec_error *err);
+/* Creates only its folders. */
+rec_status root_create_folders_blocking(const char *name, rec_error *err);
+/* Takes back root_create_blocking(), if the file behind `fd` is still empty. */
+bool root_uncreate_blocking(int fd);
 /* Makes the name of the file behind `fd` durable, and those of its folders. */
 rec_status root_sync_name_blocking(int fd, rec_error *err);
 

@@ -5,6 +5,7 @@
 #include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -64,6 +65,7 @@ static void shard_free(struct shard *shard)
     list_remove(&shard->recent);
     facts_fini(&shard->facts);
     rec_index_free(shard->trusted_index);
+    rec_journal_free(shard->journal);
     free(shard->name);
     free(shard);
 }
@@ -100,9 +102,8 @@ static rec_status identify(const char *name, enum purpose purpose, int *fd,
         close(*fd);
         return status;
     }
-    *identity =
-        (struct identity){.device = (uint64_t)about.stx_dev_major << 32 | about.stx_dev_minor,
-                          .inode = about.stx_ino};
+    *identity = (struct identity){.device = makedev(about.stx_dev_major, about.stx_dev_minor),
+                                  .inode = about.stx_ino};
     if (about.stx_mask & STATX_BTIME)
         identity->birth = hash_mix((uint64_t)about.stx_btime.tv_sec, about.stx_btime.tv_nsec);
     return REC_OK;

@@ -57,9 +57,11 @@ struct shard {
     /* Held from the start of a commit to its end; before `examining`. */
     pthread_mutex_t committing;
     unsigned claims;
-    uint64_t named_generation;    /* its name is known to be durable */
-    uint64_t unsynced_generation; /* a sync of it has failed */
-    bool is_ours;                 /* this process created it */
+    rec_journal *journal; /* while it is claimed, or has a write that is not settled */
+    bool is_name_durable;
+    bool is_ours;      /* this process created it */
+    bool is_new;       /* and has stored nothing in it yet */
+    bool is_discarded; /* so its journal is of no more use */
 
     pthread_mutex_t lock; /* guards this group; never held across I/O */
     struct facts facts;

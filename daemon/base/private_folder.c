@@ -1,0 +1,123 @@
+#include "daemon/base/private_folder.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "daemon/base/util.h"
+
+static const struct kind {
+    const char *flag;
+    const char *from_systemd;
+    const char *from_xdg;
+    const char *in_home;
+    const char *suffix; /* both kinds may be given the same folder */
+} kinds[] = {
+    [FOLDER_STATE] = {"--state-dir", "STATE_DIRECTORY", "XDG_STATE_HOME", ".local/state", "state"},
+    [FOLDER_CACHE] = {"--cache-dir", "CACHE_DIRECTORY", "XDG_CACHE_HOME", ".cache", "cache"},
+};
+
+static const char *absolute_in(const char *variable)
+{
+    const char *value = getenv(variable);
+    return value && *value == '/' ? value : NULL;
+}
+
+static char *default_parent(const struct kind *kind)
+{
+    const char *value;
+    if ((value = absolute_in(kind->from_systemd)))
+        return must_format("%.*s", (int)strcspn(value, ":"), value);
+    if ((value = absolute_in(kind->from_xdg)))
+        return must_format("%s/recordd", value);
+    if ((value = absolute_in("HOME")))
+        return must_format("%s/%s/recordd", value, kind->in_home);
+    return NULL;
+}
+
+/* Journals are found under this name, so it must never change. */
+static char *subfolder_of(const char *parent, const char *served, const struct kind *kind)
+{
+    uint64_t hash = 0;
+    for (const char *at = served; *at; at++)
+        hash = hash_mix(hash, (unsigned char)*at);
+    char hint[33] = "root";
+    const char *base = strrchr(served, '/') + 1;
+    for (size_t i = 0; base[i] && i + 1 < sizeof hint; i++) {
+        hint[i] = isalnum((unsigned char)base[i]) ? base[i] : '_';
+        hint[i + 1] = '\0';
+    }
+    return must_format("%s/%s-%016" PRIx64 ".%s", parent, hint, hash, kind->suffix);
+}
+
+static int sync_parent(const char *path)
+{
+    char *parent = must_format("%s/..", path);
+    int fd = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int error = fd >= 0 && fsync(fd) != 0 ? errno : 0;
+    if (fd >= 0)
+        close(fd);
+    free(parent);
+    return error;
+}
+
+int private_folder_create(const char *path)
+{
+    int error = 0;
+    for (const char *end = path; !error && *end;) {
+        end = strchrnul(end + 1, '/');
+        char *part = must_have(strndup(path, (size_t)(end - path)));
+        if (mkdir(part, 0700) == 0)
+            error = sync_parent(part);
+        else if (errno != EEXIST)
+            error = errno;
+        free(part);
+    }
+    return error;
+}
+
+rec_status private_folder_open(struct private_folder *folder, enum folder_kind which,
+                               const char *given, const char *served, rec_error *err)
+{
+    const struct kind *kind = &kinds[which];
+    char *parent = given ? must_strdup(given) : default_parent(kind);
+    if (!parent)
+        return rec_fail(err, REC_NOT_FOUND, REC_NO_OFFSET, "HOME is not set, so give %s",
+                        kind->flag);
+    char *path = subfolder_of(parent, served, kind);
+    int error = private_folder_create(path);
+    int fd = error ? -1 : open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (!error && (fd < 0 || access(path, W_OK | X_OK) != 0))
+        error = errno;
+    rec_status status = REC_OK;
+    if (error)
+        status = rec_fail_errno(err, error, REC_NO_OFFSET,
+                                "user %u cannot use %s (choose another with %s)", geteuid(), parent,
+                                kind->flag);
+    else if (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        status = rec_fail(err, REC_CONFLICT, REC_NO_OFFSET,
+                          "another recordd is serving this path, and holds %s; use that daemon, or "
+                          "give this one another %s",
+                          path, kind->flag);
+    if (status == REC_OK)
+        *folder = (struct private_folder){must_have(realpath(path, NULL)), fd};
+    else if (fd >= 0)
+        close(fd);
+    free(path);
+    free(parent);
+    return status;
+}
+
+void private_folder_close(struct private_folder *folder)
+{
+    if (folder->path)
+        close(folder->lock_fd);
+    free(folder->path);
+    folder->path = NULL;
+}

@@ -1,0 +1,28 @@
+/* private_folder.h: the daemon's own folders, one of each kind for each served path. */
+#ifndef DAEMON_PRIVATE_FOLDER_H
+#define DAEMON_PRIVATE_FOLDER_H
+
+#include "record.h"
+
+enum folder_kind {
+    FOLDER_STATE,
+    FOLDER_CACHE
+};
+
+struct private_folder {
+    char *path; /* absolute, and without links */
+    int lock_fd;
+};
+
+/*
+ * Creates and locks the subfolder for `served`: in `given`, or else where systemd or XDG say.
+ * REC_CONFLICT if another daemon has it.
+ */
+rec_status private_folder_open(struct private_folder *folder, enum folder_kind kind,
+                               const char *given, const char *served, rec_error *err);
+/* Accepts a zeroed one. */
+void private_folder_close(struct private_folder *folder);
+/* Creates `path` and its missing parents, durably and with mode 0700. Returns 0 or an errno. */
+int private_folder_create(const char *path);
+
+#endif

@@ -1,0 +1,174 @@
+#include "daemon/store/staging.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "daemon/base/pool.h"
+#include "daemon/store/commit.h"
+#include "daemon/store/examine.h"
+
+/* A name, as a folder that is inside the served path and a name in it. */
+struct place {
+    int folder;
+    const char *leaf;
+};
+
+rec_status staging_fail_missing(rec_error *err)
+{
+    return rec_fail(err, REC_NOT_FOUND, REC_NO_OFFSET,
+                    "there is no such staged file; /files?staged=1 lists them");
+}
+
+static rec_status open_place(const char *name, struct place *place, rec_error *err)
+{
+    const char *slash = strrchr(name, '/');
+    char *folder = must_have(strndup(name, slash ? (size_t)(slash - name) : 0));
+    place->leaf = slash ? slash + 1 : name;
+    rec_status status = root_open_folder_blocking(folder, FOR_WRITING, &place->folder, err);
+    free(folder);
+    return status;
+}
+
+static void close_place(const struct place *place)
+{
+    if (place->folder >= 0)
+        close(place->folder);
+}
+
+/* We never make links, so a link with such a name is somebody else's. */
+static rec_status check_not_a_link(const struct place *place, rec_error *err)
+{
+    struct stat about;
+    bool is_file = fstatat(place->folder, place->leaf, &about, AT_SYMLINK_NOFOLLOW) == 0 &&
+                   S_ISREG(about.st_mode);
+    return is_file ? REC_OK : staging_fail_missing(err);
+}
+
+static rec_status check_generation(const struct change *change, uint64_t generation, rec_error *err)
+{
+    if (!change->generation || change->generation == generation)
+        return REC_OK;
+    return rec_fail(err, REC_STALE, REC_NO_OFFSET,
+                    "the staged file has another generation; nothing was changed");
+}
+
+static rec_status sync_place(const struct place *place, rec_error *err)
+{
+    if (fsync(place->folder) == 0)
+        return REC_OK;
+    rec_fail_errno(err, errno, REC_NO_OFFSET, "cannot sync the staged file's folder");
+    return err->status = REC_OUTCOME_UNKNOWN;
+}
+
+static rec_status rename_without_replacing(const struct place *from, const struct place *to,
+                                           rec_error *err)
+{
+    int result = renameat2(from->folder, from->leaf, to->folder, to->leaf, RENAME_NOREPLACE);
+    /* NFS lacks the flag, but a link never replaces a file either. */
+    if (result != 0 && errno == EINVAL) {
+        result = linkat(from->folder, from->leaf, to->folder, to->leaf, 0);
+        if (result == 0)
+            unlinkat(from->folder, from->leaf, 0);
+    }
+    if (result == 0)
+        return REC_OK;
+    if (errno == EEXIST)
+        return rec_fail(err, REC_CONFLICT, REC_NO_OFFSET,
+                        "the final name is taken, and publishing never replaces a file; choose "
+                        "another, or discard this one");
+    if (errno == EXDEV)
+        return rec_fail(err, REC_CONFLICT, REC_NO_OFFSET,
+                        "the final name is on another filesystem; stage the file beside it");
+    return rec_fail_errno(err, errno, REC_NO_OFFSET, "cannot rename the staged file");
+}
+
+static rec_status move(struct shard *shard, const struct facts *facts, const struct place *from,
+                       const char *to_name, rec_error *err)
+{
+    struct place to = {.folder = -1};
+    rec_status status = check_not_a_link(from, err);
+    /* Recovery finds a file by its name, so there must be nothing left to recover. */
+    if (status == REC_OK)
+        status = rec_journal_release(shard->journal, time(NULL), err);
+    if (status == REC_OK)
+        status = root_create_folders_blocking(to_name, err);
+    if (status == REC_OK)
+        status = open_place(to_name, &to, err);
+    if (status == REC_OK && !examine_begin_write_blocking(shard, facts))
+        status = rec_fail(err, REC_CONFLICT, REC_NO_OFFSET, "another program is changing the file");
+    if (status == REC_OK) {
+        status = rename_without_replacing(from, &to, err);
+        shard->is_name_durable = false;
+        examine_end_write_blocking(shard, NULL);
+    }
+    close_place(&to);
+    return status;
+}
+
+static rec_status publish(struct shard *shard, const struct facts *facts, struct change *change,
+                          rec_error *err)
+{
+    struct place from = {.folder = -1};
+    rec_status status = check_generation(change, facts->generation, err);
+    if (status == REC_OK)
+        status = open_place(change->name, &from, err);
+    if (status == REC_OK && !change->append.is_duplicate)
+        status = move(shard, facts, &from, change->to, err);
+    /* A repeat syncs too: the first attempt may have ended before it did. */
+    if (status == REC_OK)
+        status = root_sync_name_blocking(shard->fd, err);
+    if (status == REC_OK)
+        status = sync_place(&from, err);
+    close_place(&from);
+    change->generation = facts->generation;
+    change->records = rec_index_count(facts->index);
+    change->end_offset = rec_index_end(facts->index);
+    return status;
+}
+
+bool staging_publish_blocking(struct shard *shard, const char *name, struct change *change)
+{
+    rec_error *err = &change->append.error;
+    struct checked checked;
+    commit_check_blocking(shard, name, &checked);
+    change->append.is_duplicate = name == change->to;
+    if (change->append.is_duplicate && !checked.needs_index &&
+        checked.facts.generation != change->generation)
+        staging_fail_missing(err);
+    else if (checked.refusal.status != REC_OK)
+        *err = checked.refusal;
+    else if (!checked.needs_index)
+        err->status = publish(shard, &checked.facts, change, err);
+    checked_fini(&checked);
+    return !checked.needs_index;
+}
+
+void staging_discard_blocking(struct shard *shard, struct change *change)
+{
+    rec_error *err = &change->append.error;
+    struct place place = {.folder = -1};
+    struct facts facts = {0};
+    rec_status status = examine_blocking(shard, err);
+    if (status == REC_OK) {
+        shard_copy_facts(shard, &facts);
+        status = check_generation(change, facts.generation, err);
+    }
+    if (status == REC_OK)
+        status = open_place(change->name, &place, err);
+    if (status == REC_OK)
+        status = check_not_a_link(&place, err);
+    if (status == REC_OK && unlinkat(place.folder, place.leaf, 0) != 0)
+        status = rec_fail_errno(err, errno, REC_NO_OFFSET, "cannot delete the staged file");
+    if (status == REC_OK)
+        status = sync_place(&place, err);
+    if (status == REC_OK)
+        shard->is_discarded = true;
+    close_place(&place);
+    facts_fini(&facts);
+    err->status = status;
+}

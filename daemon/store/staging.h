@@ -1,0 +1,20 @@
+/*
+ * staging.h: publishes and discards staged files. The shard is claimed, and `committing` is held.
+ * Both give the change its result.
+ */
+#ifndef DAEMON_STAGING_H
+#define DAEMON_STAGING_H
+
+#include "daemon/store/change.h"
+#include "daemon/store/shard.h"
+
+/*
+ * `name` is the staged one; or the final one, if that is where a repeat has found the file. Returns
+ * false, with no result, if the index must reach GOAL_APPENDABLE first.
+ */
+bool staging_publish_blocking(struct shard *shard, const char *name, struct change *change);
+void staging_discard_blocking(struct shard *shard, struct change *change);
+
+rec_status staging_fail_missing(rec_error *err);
+
+#endif
