@@ -6,6 +6,7 @@
  * The intent is synced first, unless the group is all lone records within the allowance.
  */
 #include "encoder.h"
+#include "file.h"
 #include "journal/journal.h"
 #include "status.h"
 
@@ -85,12 +86,23 @@ static rec_status judge_sequence(const struct ledger *ledger, rec_append *append
                     append->sequence, next);
 }
 
-static rec_status enrol(struct ledger *ledger, rec_append *append, int64_t now)
+/* No entry says that a producer is forgotten: a replay would add its new appends to its old ones.
+ */
+static void forget_producers_before(rec_journal *journal, int64_t time)
 {
+    size_t count = journal->ledger.producers.count;
+    producers_forget_before(&journal->ledger.producers, time);
+    if (journal->ledger.producers.count < count)
+        journal_invalidate(journal);
+}
+
+static rec_status enrol(rec_journal *journal, rec_append *append, int64_t now)
+{
+    struct ledger *ledger = &journal->ledger;
     struct producers *producers = &ledger->producers;
     bool is_new = !producers_find(producers, append->producer);
     if (is_new && producers->count >= REC_MAX_PRODUCERS)
-        producers_forget_before(producers, now - ONE_DAY);
+        forget_producers_before(journal, now - ONE_DAY);
     if (is_new && producers->count >= REC_MAX_PRODUCERS)
         return rec_fail(&append->error, REC_BUSY, REC_NO_OFFSET,
                         "This file has had %d producers within a day; reuse a name, or retry later",
@@ -103,10 +115,12 @@ static rec_status enrol(struct ledger *ledger, rec_append *append, int64_t now)
     return REC_OK;
 }
 
-static void judge(struct ledger *ledger, const rec_group *group, rec_append *append,
+static void judge(rec_journal *journal, const rec_group *group, rec_append *append,
                   struct plan *plan)
 {
-    if (append->producer && (judge_sequence(ledger, append) != REC_OK || append->is_duplicate))
+    rec_status status = append->producer ? judge_sequence(&journal->ledger, append) : REC_OK;
+    /* Behind a refused append, the producer's next would otherwise be blamed for a gap. */
+    if (append->is_duplicate || (status != REC_OK && !group->refusal))
         return;
     append->offset = plan->end_offset;
     append->index = plan->records;
@@ -119,7 +133,7 @@ static void judge(struct ledger *ledger, const rec_group *group, rec_append *app
                  "The file ends at offset %" PRIu64 ", not at %" PRIu64 "; nothing was appended",
                  append->offset, append->expect_offset);
     else if (append->producer)
-        enrol(ledger, append, group->now);
+        enrol(journal, append, group->now);
     if (append->error.status != REC_OK)
         return;
     plan->parts[plan->part_count++] = (struct iovec){(void *)append->frames, append->size};
@@ -155,13 +169,34 @@ static rec_status compress_parts(struct plan *plan, rec_error *err)
     return status;
 }
 
+/*
+ * Moves the frontier over bytes that the journal has no note of. Their writer may not have synced
+ * them, and a frontier that a power loss can garble would make the file look replaced.
+ */
+static rec_status advance_frontier(rec_journal *journal, rec_file *file, uint64_t end,
+                                   rec_error *err)
+{
+    struct anchor *frontier = &journal->ledger.frontier;
+    journal_invalidate(journal);
+    rec_status status = file_check_writable(file, true, err);
+    if (status != REC_OK)
+        return status;
+    status = file_sync(file, err);
+    journal->doubts_device |= status != REC_OK;
+    if (status == REC_OK && journal->doubts_device)
+        status = device_check(file, frontier->end, end, err);
+    if (status != REC_OK)
+        return status;
+    journal->doubts_device = false;
+    return anchor_take(file, end, frontier, err);
+}
+
 static rec_status note_intent(rec_journal *journal, rec_file *file, const rec_group *group,
                               const struct plan *plan, rec_error *err)
 {
     struct ledger *ledger = &journal->ledger;
     if (ledger->frontier.end != group->file_size) {
-        journal_invalidate(journal);
-        rec_status status = anchor_take(file, group->file_size, &ledger->frontier, err);
+        rec_status status = advance_frontier(journal, file, group->file_size, err);
         if (status != REC_OK)
             return status;
     }
@@ -178,7 +213,7 @@ static rec_status note_intent(rec_journal *journal, rec_file *file, const rec_gr
     if (durably)
         ledger->allowance = (struct allowance){is_plain ? end + ALLOWANCE_BYTES : 0, group->now};
     if (!journal->file || journal->used >= journal->rewrite_at)
-        producers_forget_before(&ledger->producers, group->now - REC_PRODUCER_SECONDS);
+        forget_producers_before(journal, group->now - REC_PRODUCER_SECONDS);
     return journal_note(journal, ENTRY_INTENT, durably, err);
 }
 
@@ -238,7 +273,7 @@ rec_status rec_journal_append(rec_journal *journal, rec_file *file, rec_group *g
         group->appends[i]->error.status = REC_OK;
         group->appends[i]->is_duplicate = false;
         if (status == REC_OK)
-            judge(ledger, group, group->appends[i], &plan);
+            judge(journal, group, group->appends[i], &plan);
     }
     if (status == REC_OK && plan.part_count)
         status = write_plan(journal, file, group, &plan, &failure);
@@ -250,6 +285,7 @@ rec_status rec_journal_append(rec_journal *journal, rec_file *file, rec_group *g
         bool was_stored_before = append->is_duplicate && append->offset < group->end_offset;
         if (append->error.status == REC_OK && !was_stored_before)
             append->error = failure;
+        append->is_duplicate = was_stored_before;
     }
     if (status != REC_OK && err)
         *err = failure;

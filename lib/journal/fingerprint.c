@@ -3,6 +3,7 @@
 #include "file.h"
 #include "status.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -42,6 +43,30 @@ rec_status anchor_holds(rec_file *file, struct anchor anchor, bool *holds, rec_e
     struct anchor now = anchor;
     rec_status status = read_anchor(file, &now, holds, err);
     *holds &= now.crc == anchor.crc;
+    return status;
+}
+
+rec_status device_check(rec_file *file, uint64_t start, uint64_t end, rec_error *err)
+{
+    uint8_t *cached = malloc(2 * PIECE_SIZE);
+    if (!cached)
+        return status_no_memory(err);
+    uint8_t *stored = cached + PIECE_SIZE;
+    rec_status status = REC_OK;
+    for (uint64_t at = start; status == REC_OK && at < end; at += PIECE_SIZE) {
+        size_t cached_size = 0;
+        size_t stored_size = 0;
+        status = rec_file_read(file, at, cached, least(end - at, PIECE_SIZE), &cached_size, err);
+        if (status == REC_OK)
+            status = file_read_device(file, at, stored, cached_size, &stored_size, err);
+        if (status == REC_OK &&
+            (stored_size != cached_size || memcmp(stored, cached, cached_size) != 0))
+            status = rec_fail(err, REC_DATA_LOSS, REC_NO_OFFSET,
+                              "Data loss: a sync failed, and the device lacks some of what another "
+                              "program wrote after byte %" PRIu64 "; nothing was appended",
+                              at);
+    }
+    free(cached);
     return status;
 }
 

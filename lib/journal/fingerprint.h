@@ -18,6 +18,8 @@ struct anchor {
 
 rec_status anchor_take(rec_file *file, uint64_t end, struct anchor *anchor, rec_error *err);
 rec_status anchor_holds(rec_file *file, struct anchor anchor, bool *holds, rec_error *err);
+/* Fails with REC_DATA_LOSS unless the device has what a read shows from `start` to `end`. */
+rec_status device_check(rec_file *file, uint64_t start, uint64_t end, rec_error *err);
 
 /* One write, in enough detail to recognise a part of it. */
 struct fingerprint {

@@ -101,7 +101,7 @@ static bool replay_producer(struct fields *in, struct ledger *ledger)
 static bool replay_intent(struct fields *in, struct ledger *ledger)
 {
     struct fingerprint *write = &ledger->write;
-    ledger->has_intent = true;
+    ledger->has_intent = ledger->is_claimed = true;
     write->start = ledger->frontier.end;
     write->end = get_anchor(in);
     ledger->allowance = get_allowance(in);

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define DRAFT_SUFFIX ".draft"
 #define SMALLEST_LOG ((uint64_t)1 << 20)
 #define LARGEST_GROWTH ((uint64_t)256 << 10)
 #define LARGEST_JOURNAL ((uint64_t)1 << 30)
@@ -107,6 +108,9 @@ rec_status rec_journal_describe(rec_journal *journal, const char *label, bool ke
 {
     if (!strcmp(label, rec_journal_label(journal)) && keep == journal->ledger.is_kept)
         return REC_OK;
+    if (strlen(label) > UINT16_MAX)
+        return rec_fail(err, REC_BAD_REQUEST, REC_NO_OFFSET,
+                        "A journal's label has at most %d bytes", UINT16_MAX);
     char *copy = strdup(label);
     if (!copy)
         return status_no_memory(err);
@@ -160,11 +164,30 @@ static rec_status store(rec_journal *journal, struct entries *entries, rec_error
     return REC_OK;
 }
 
+rec_status journal_open_draft(const rec_journal *journal, rec_file **draft, rec_error *err)
+{
+    return folder_open(journal->folder, name_with(journal, DRAFT_SUFFIX).text, true, draft, err);
+}
+
+rec_status journal_finish_draft(const rec_journal *journal, rec_file *draft, const char *name,
+                                rec_status status, rec_error *err)
+{
+    struct file_name draft_name = name_with(journal, DRAFT_SUFFIX);
+    if (status == REC_OK)
+        status = file_sync(draft, err);
+    if (status == REC_OK)
+        status = folder_rename(journal->folder, draft_name.text, name, err);
+    if (status != REC_OK) {
+        folder_remove(journal->folder, draft_name.text, NULL);
+        return status;
+    }
+    return folder_sync(journal->folder, err);
+}
+
 static rec_status rewrite(rec_journal *journal, rec_error *err)
 {
-    struct file_name draft = name_with(journal, ".draft");
     journal_invalidate(journal);
-    rec_status status = folder_open(journal->folder, draft.text, true, &journal->file, err);
+    rec_status status = journal_open_draft(journal, &journal->file, err);
     if (status != REC_OK)
         return status;
     struct entries entries = {0};
@@ -173,17 +196,9 @@ static rec_status rewrite(rec_journal *journal, rec_error *err)
     journal->used = journal->allocated = 0;
     journal->rewrite_at = 2 * entries.size + SMALLEST_LOG;
     status = store(journal, &entries, err);
-    if (status == REC_OK)
-        status = file_sync(journal->file, err);
     journal->may_be_stored |= status == REC_OK;
-    if (status == REC_OK)
-        status = folder_rename(journal->folder, draft.text,
-                               name_with(journal, REC_JOURNAL_SUFFIX).text, err);
-    if (status != REC_OK) {
-        folder_remove(journal->folder, draft.text, NULL);
-        return status;
-    }
-    return folder_sync(journal->folder, err);
+    return journal_finish_draft(journal, journal->file, name_with(journal, REC_JOURNAL_SUFFIX).text,
+                                status, err);
 }
 
 static rec_status add_entry(rec_journal *journal, enum entry_kind kind, bool durably,
@@ -213,6 +228,8 @@ static rec_status remove_journal(rec_journal *journal, rec_error *err)
 {
     if (!journal->may_be_stored)
         return REC_OK;
+    /* A crash may have left a draft, and nothing else would ever remove it. */
+    folder_remove(journal->folder, name_with(journal, DRAFT_SUFFIX).text, NULL);
     rec_status status =
         folder_remove(journal->folder, name_with(journal, REC_JOURNAL_SUFFIX).text, err);
     if (status == REC_OK)

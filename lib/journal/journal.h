@@ -11,6 +11,7 @@ struct rec_journal {
     uint64_t boot_id;
     bool needs_recovery;
     bool has_failed_write; /* this process knows that the intent's write was never acknowledged */
+    bool doubts_device;    /* a failed sync may have lost another program's bytes */
     bool may_be_stored;    /* there may be a journal in the folder */
 
     /*
@@ -29,6 +30,11 @@ struct rec_journal {
 rec_status journal_note(rec_journal *journal, enum entry_kind kind, bool durably, rec_error *err);
 /* For a change to the ledger that no entry describes. */
 void journal_invalidate(rec_journal *journal);
+/* Files of the folder are written as a draft, so that a name never stands for half of one. */
+rec_status journal_open_draft(const rec_journal *journal, rec_file **draft, rec_error *err);
+/* Durably gives the draft its name; or removes it, unless writing it ended in a `status` of OK. */
+rec_status journal_finish_draft(const rec_journal *journal, rec_file *draft, const char *name,
+                                rec_status status, rec_error *err);
 /* Says that the failure in `err` concerns the journal's folder, not the record file. */
 rec_status journal_blame(const rec_journal *journal, rec_status status, rec_error *err);
 

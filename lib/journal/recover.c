@@ -1,6 +1,5 @@
 /* recover.c: gathers evidence, decides without any I/O, and then acts. */
 #include "file.h"
-#include "folder.h"
 #include "journal/journal.h"
 #include "status.h"
 
@@ -133,14 +132,12 @@ static rec_status save_tail(const rec_journal *journal, rec_file *file, uint64_t
         return status;
     snprintf(name, name_size, "%s.%" PRIu64 ".%08" PRIx32 ".torn", journal->name, start, crc);
     rec_file *copy = NULL;
-    status = folder_open(journal->folder, name, true, &copy, err);
-    if (status == REC_OK)
+    status = journal_open_draft(journal, &copy, err);
+    if (status == REC_OK) {
         status = pass_over_tail(file, start, copy, &crc, err);
-    if (status == REC_OK)
-        status = file_sync(copy, err);
+        status = journal_finish_draft(journal, copy, name, status, err);
+    }
     rec_file_close(copy, NULL);
-    if (status == REC_OK)
-        status = folder_sync(journal->folder, err);
     return journal_blame(journal, status, err);
 }
 
@@ -172,10 +169,11 @@ rec_status rec_journal_recover(rec_journal *journal, rec_file *file, rec_recover
         return REC_OK;
     struct evidence evidence = {.lost_power = has_lost_power(journal, recovery)};
     rec_status status = file_check_writable(file, true, err);
-    /* What a dead process left in the cache, a cut included, must be settled before it is judged.
-     */
-    if (status == REC_OK)
-        status = file_sync(file, err);
+    if (status != REC_OK)
+        return status;
+    /* What a dead process left in the cache, a cut included, is settled before it is judged. */
+    status = file_sync(file, err);
+    journal->doubts_device |= status != REC_OK;
     if (status == REC_OK)
         status = gather(journal, file, &evidence, err);
     if (status != REC_OK)
