@@ -21,6 +21,7 @@ include proto/local.am
 include daemon/local.am
 include cli/local.am
 include tests/local.am
+include tests/crash/local.am
 include bench/local.am
 include etc/local.am
 include systemd/local.am
