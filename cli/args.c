@@ -17,6 +17,7 @@ static const char *const expected[] = {
     [ARG_INDEX] = "a whole number, negative to count from the end",
     [ARG_SIZE] = "a size above 0, such as 4096 or 512M",
     [ARG_SECONDS] = "seconds above 0, such as 30 or 0.5",
+    [ARG_GENERATION] = "the 16 hexadecimal digits that append printed",
     [ARG_FORMAT] = "tfrecord, raw or lines",
 };
 
@@ -87,6 +88,9 @@ static bool set_value(const struct arg_option *option, const char *text)
         return text_to_size(text, number) && *number > 0;
     case ARG_SECONDS:
         return text_to_ms(text, number) && *number > 0;
+    case ARG_GENERATION:
+        *number = strtoull(text, NULL, 16);
+        return strlen(text) == 16 && strspn(text, "0123456789abcdefABCDEF") == 16 && *number > 0;
     case ARG_FORMAT:
         return format_parse(text, option->value);
     }

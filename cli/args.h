@@ -10,14 +10,15 @@
 #define ARG_NO_INDEX INT64_MIN
 
 enum arg_type {
-    ARG_FLAG,     /* bool */
-    ARG_TEXT,     /* const char * */
-    ARG_NUMBER,   /* uint64_t */
-    ARG_POSITIVE, /* uint64_t, at least 1 */
-    ARG_INDEX,    /* int64_t */
-    ARG_SIZE,     /* uint64_t bytes, at least 1 */
-    ARG_SECONDS,  /* uint64_t milliseconds, at least 1 */
-    ARG_FORMAT    /* enum format */
+    ARG_FLAG,       /* bool */
+    ARG_TEXT,       /* const char * */
+    ARG_NUMBER,     /* uint64_t */
+    ARG_POSITIVE,   /* uint64_t, at least 1 */
+    ARG_INDEX,      /* int64_t */
+    ARG_SIZE,       /* uint64_t bytes, at least 1 */
+    ARG_SECONDS,    /* uint64_t milliseconds, at least 1 */
+    ARG_GENERATION, /* uint64_t, at least 1 */
+    ARG_FORMAT      /* enum format */
 };
 
 /* A list of options ends with a zeroed one. */

@@ -34,9 +34,12 @@ static int print_result(const struct upload *upload)
     signal(SIGPIPE, SIG_IGN);
     const struct wire_span *stored = &upload->stored;
     printf("{\"offset\":%" PRIu64 ",\"next_offset\":%" PRIu64 ",\"index\":%" PRIu64
-           ",\"count\":%" PRIu64 ",\"generation\":\"%016" PRIx64 "\"}\n",
+           ",\"count\":%" PRIu64 ",\"generation\":\"%016" PRIx64 "\"",
            stored->offset, stored->next_offset, stored->index, upload->stored_count,
            stored->generation);
+    if (upload->request.fields.producer.size)
+        printf(",\"next_sequence\":%" PRIu64, upload->request.fields.sequence);
+    puts(upload->is_duplicate ? ",\"duplicate\":true}" : "}");
     int exit_status = output_finish();
     if (exit_status != EXIT_SUCCESS) {
         char note[NOTE_SIZE];
@@ -67,26 +70,43 @@ static int append_all(const struct args *args, enum format format, struct upload
     return print_result(upload);
 }
 
+static void take_producer(const char *producer, uint64_t sequence, struct wire_append *fields)
+{
+    if (!producer && sequence != ARG_NO_NUMBER)
+        args_refuse(&append_command, "--sequence needs --producer");
+    if (producer && (!*producer || strlen(producer) > REC_MAX_PRODUCER))
+        args_refuse(&append_command, "--producer takes a name of 1 to %d bytes", REC_MAX_PRODUCER);
+    fields->producer = wire_str_of(producer);
+    fields->sequence = sequence == ARG_NO_NUMBER ? 0 : sequence;
+}
+
 static int run(int count, char **words)
 {
     enum format format = FORMAT_RAW;
-    uint64_t expect_offset = WIRE_NONE;
+    struct client_append request = {.fields.expect_offset = WIRE_NONE};
+    const char *producer = NULL;
+    uint64_t sequence = ARG_NO_NUMBER;
     const struct arg_option options[] = {
         {"--format", "FORMAT", ARG_FORMAT, &format, "raw (default), tfrecord or lines"},
-        {"--expect-offset", "N", ARG_NUMBER, &expect_offset,
+        {"--expect-offset", "N", ARG_NUMBER, &request.fields.expect_offset,
          "append only if the file ends at byte N"},
+        {"--producer", "ID", ARG_TEXT, &producer, "this writer's name; makes a repeat harmless"},
+        {"--sequence", "N", ARG_NUMBER, &sequence, "the producer's number for it (default 0)"},
+        {"--staged", NULL, ARG_FLAG, &request.is_staged, "keep the file hidden until published"},
         {0},
     };
     struct args args;
     args_parse(&append_command, options, count, words, &args);
     args_need_daemon(&append_command, &args);
+    take_producer(producer, sequence, &request.fields);
+    request.fields.file = wire_str_of(args.target.url.file);
 
     struct client *client;
     rec_error err;
     if (remote_client_new(&args.target, &client, &err) != REC_OK)
         return report_error(args.target.text, &err);
     struct upload upload;
-    rec_status status = upload_init(&upload, client, args.target.url.file, expect_offset, &err);
+    rec_status status = upload_init(&upload, client, &request, &err);
     int exit_status = status == REC_OK
                           ? append_all(&args, format, &upload)
                           : report_failure(remote_name(&args.target, client), &upload, &err);
@@ -104,6 +124,7 @@ const struct command append_command = {
         "holds (tfrecord, of any codec), or as a record per line (lines). Once they are\n"
         "durable, prints offset, next_offset, index, count and generation as JSON.\n"
         "Input that fits one request is all or nothing; otherwise a failure says how much\n"
-        "was stored.\n",
+        "was stored. With --producer, each request takes one sequence number, and\n"
+        "next_sequence is the one to go on with.\n",
     .run = run,
 };

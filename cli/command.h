@@ -17,7 +17,10 @@ struct command {
 extern const struct command count_command;
 extern const struct command cat_command;
 extern const struct command get_command;
+extern const struct command tail_command;
 extern const struct command append_command;
+extern const struct command publish_command;
+extern const struct command discard_command;
 extern const struct command bench_command;
 
 #endif

@@ -10,7 +10,8 @@
 #include <unistd.h>
 
 static const struct command *const commands[] = {
-    &count_command, &cat_command, &get_command, &append_command, &bench_command, NULL,
+    &count_command,   &cat_command,     &get_command,   &tail_command, &append_command,
+    &publish_command, &discard_command, &bench_command, NULL,
 };
 
 static void print_help(FILE *to)

@@ -5,6 +5,8 @@
 #include "proto/text.h"
 
 #include <errno.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -80,11 +82,25 @@ bool output_record(const rec_record *record)
     return !output.write_errno;
 }
 
-int output_finish(void)
+bool output_flush(void)
 {
     if (!output.write_errno && fflush(stdout) != 0)
         output.write_errno = errno;
-    if (!output.write_errno && !ferror(stdout))
+    return !output.write_errno;
+}
+
+bool output_pause(int ms)
+{
+    if (output_flush() && poll(&(struct pollfd){.fd = STDOUT_FILENO}, 1, ms) > 0) {
+        raise(SIGPIPE);
+        output.write_errno = EPIPE;
+    }
+    return !output.write_errno;
+}
+
+int output_finish(void)
+{
+    if (output_flush() && !ferror(stdout))
         return EXIT_SUCCESS;
     rec_error err;
     rec_fail_errno(&err, output.write_errno ? output.write_errno : EIO, REC_NO_OFFSET,

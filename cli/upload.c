@@ -4,18 +4,16 @@
 #include <inttypes.h>
 #include <string.h>
 
-rec_status upload_init(struct upload *upload, struct client *client, const char *file,
-                       uint64_t expect_offset, rec_error *err)
+rec_status upload_init(struct upload *upload, struct client *client,
+                       const struct client_append *first, rec_error *err)
 {
-    *upload = (struct upload){
-        .client = client, .request = {.file = wire_str_of(file), .expect_offset = expect_offset}};
+    *upload = (struct upload){.client = client, .request = *first, .is_duplicate = true};
     struct wire_hello_reply limits;
     rec_status status = client_connect(client, &limits, err);
     if (status != REC_OK)
         return status;
 
-    uint16_t flags = expect_offset == WIRE_NONE ? 0 : WIRE_FLAG_EXPECT_OFFSET;
-    size_t fields = wire_put_append(NULL, flags, &upload->request);
+    size_t fields = client_append_overhead(first);
     if (limits.max_body < fields + REC_FRAME_OVERHEAD)
         return rec_fail(err, REC_TOO_LARGE, REC_NO_OFFSET,
                         "the file's name leaves no room for a record in a request");
@@ -36,16 +34,20 @@ rec_status upload_flush(struct upload *upload, rec_error *err)
     struct byte_buffer *frames = &upload->frames;
     if (frames->size == 0)
         return REC_OK;
-    upload->request.frames = (struct wire_bytes){frames->data, frames->size};
-    struct wire_span span;
-    rec_status status = client_append(upload->client, &upload->request, &span, err);
+    struct wire_append *fields = &upload->request.fields;
+    fields->frames = (struct wire_bytes){frames->data, frames->size};
+    struct client_appended appended;
+    rec_status status = client_append(upload->client, &upload->request, &appended, err);
     if (status != REC_OK) {
         upload->request_failed = true;
         return status;
     }
 
-    if (upload->request.expect_offset != WIRE_NONE)
-        upload->request.expect_offset = span.next_offset;
+    struct wire_span span = appended.span;
+    if (fields->expect_offset != WIRE_NONE)
+        fields->expect_offset = span.next_offset;
+    fields->sequence++;
+    upload->is_duplicate &= appended.is_duplicate;
     if (upload->stored_count == 0)
         upload->stored = span;
     upload->stored.next_offset = span.next_offset;

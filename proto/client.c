@@ -55,6 +55,11 @@ void client_disconnect(struct client *client)
     client->limits = (struct wire_hello_reply){0};
 }
 
+bool client_is_connected(const struct client *client)
+{
+    return client->fd >= 0 && transport_is_quiet(client->fd);
+}
+
 const char *client_error_file(const struct client *client)
 {
     return client->error_file;
@@ -104,8 +109,7 @@ rec_status client_connect(struct client *client, struct wire_hello_reply *limits
 {
     client->error_file[0] = '\0';
     /* Noticing now that the server has left spares an append an unknown outcome. */
-    bool usable = client->fd >= 0 && transport_is_quiet(client->fd);
-    rec_status status = usable ? REC_OK : reconnect(client, err);
+    rec_status status = client_is_connected(client) ? REC_OK : reconnect(client, err);
     if (status == REC_OK && limits)
         *limits = client->limits;
     return status;

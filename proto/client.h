@@ -34,6 +34,8 @@ void client_free(struct client *client);
 
 /* Connects unless connected, as every call does. Sets `limits` unless that is NULL. */
 rec_status client_connect(struct client *client, struct wire_hello_reply *limits, rec_error *err);
+/* False if the next call would have to connect. */
+bool client_is_connected(const struct client *client);
 /* Closes only this process's descriptor, so a forked child can let go of its parent's socket. */
 void client_disconnect(struct client *client);
 /* The file that the server named in the last call's error or first failed item; else "". */
@@ -67,11 +69,34 @@ rec_status client_batch(struct client *client, const struct wire_file *files, ui
                         struct client_batch *batch, rec_error *err);
 
 /*
- * Appends request->frames, all or nothing; an expect_offset of WIRE_NONE accepts any end. If the
- * request was sent and no sound reply came, the result is REC_OUTCOME_UNKNOWN. After any other
- * failure, nothing was stored.
+ * The calls below change files. If the request was sent and no sound reply came, the result is
+ * REC_OUTCOME_UNKNOWN. After any other failure, nothing was changed.
  */
-rec_status client_append(struct client *client, const struct wire_append *request,
-                         struct wire_span *span, rec_error *err);
+
+struct client_append {
+    /* An expect_offset of WIRE_NONE accepts any end. An empty producer is none. */
+    struct wire_append fields;
+    bool is_staged;
+};
+
+struct client_appended {
+    struct wire_span span;
+    bool is_duplicate; /* an earlier request with this producer and sequence stored the records */
+};
+
+/* The bytes that `request` takes of max_body, beside its frames. */
+size_t client_append_overhead(const struct client_append *request);
+/* Appends the frames, all or nothing. */
+rec_status client_append(struct client *client, const struct client_append *request,
+                         struct client_appended *appended, rec_error *err);
+
+struct client_published {
+    struct wire_published file;
+    bool is_duplicate; /* an earlier request published this generation under this name */
+};
+
+rec_status client_publish(struct client *client, const struct wire_publish *request,
+                          struct client_published *published, rec_error *err);
+rec_status client_discard(struct client *client, const struct wire_file *file, rec_error *err);
 
 #endif

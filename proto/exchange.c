@@ -124,7 +124,9 @@ static const char *header_fault(const struct wire_header *header, const struct e
         return "the wrong id";
     if (header->op != exchange->op)
         return "the wrong operation";
-    if (header->flags != 0 || !exchange_is_status(header->status))
+    uint16_t known =
+        exchange->may_be_duplicate && header->status == REC_OK ? WIRE_FLAG_DUPLICATE : 0;
+    if ((header->flags & ~known) || !exchange_is_status(header->status))
         return "an unknown flag or status";
     if (header->length > (header->status == REC_OK ? exchange->max_reply : EXCHANGE_MAX_ERROR))
         return "an impossible length";
@@ -155,6 +157,7 @@ static rec_status receive_reply(struct client *client, struct exchange *exchange
         return exchange_bad_reply(client, "more bytes than it announced", err);
 
     exchange->reply = (struct wire_bytes){client->reply.data + start, header.length};
+    exchange->is_duplicate = header.flags & WIRE_FLAG_DUPLICATE;
     if (header.status == REC_OK)
         return REC_OK;
     struct wire_error error;

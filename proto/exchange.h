@@ -30,6 +30,8 @@ struct exchange {
     struct wire_bytes frames; /* sent behind client.request */
     uint64_t max_reply;       /* the longest body that this request can rightly get */
     uint64_t deadline;
+    bool may_be_duplicate;   /* whether a reply can rightly be marked so */
+    bool is_duplicate;       /* set on success */
     bool sent;               /* set once the whole request has left */
     struct wire_bytes reply; /* set on success */
 };

@@ -8,7 +8,9 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support.daemon import TRANSPORTS, Daemon  # noqa: E402
+from support.faults import Faults, build_shim  # noqa: E402
 from support.polling import DEADLINE_S  # noqa: E402
+from support.tail import Tail  # noqa: E402
 
 
 @pytest.fixture
@@ -36,6 +38,37 @@ def serve():
 @pytest.fixture
 def daemon(serve, root):
     return serve("--writable", root)
+
+
+@pytest.fixture
+def restart(serve, root):
+    """Starts the successor of a writable daemon that has ended."""
+    return lambda ended, *arguments, **options: serve(
+        "--writable", *arguments, root, after=ended, **options
+    )
+
+
+@pytest.fixture(scope="session")
+def shim(tmp_path_factory):
+    return build_shim(tmp_path_factory.mktemp("shim"))
+
+
+@pytest.fixture
+def faults(shim, tmp_path):
+    return Faults(shim, tmp_path / "fault")
+
+
+@pytest.fixture
+def faulty(serve, root, faults):
+    """A writable daemon that obeys `faults`."""
+    return serve("--writable", root, env=faults.environment())
+
+
+@pytest.fixture
+def tail():
+    """Starts recordctl tail -f with the given arguments."""
+    with contextlib.ExitStack() as running:
+        yield lambda *arguments: running.enter_context(contextlib.closing(Tail(*arguments)))
 
 
 @pytest.fixture(params=TRANSPORTS)

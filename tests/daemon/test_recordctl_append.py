@@ -64,3 +64,38 @@ def test_expect_offset_must_be_the_end(root, target):
     assert refusal.stderr.startswith("recordctl: log: conflict: ")
     recordctl("append", target, "--expect-offset", 20, stdin=b"bbbb")
     assert (root / "log").read_bytes() == A + B
+
+
+def test_repeat_by_a_producer_is_a_duplicate(root, target):
+    def append(payload, *options, status=0):
+        return recordctl("append", target, "--producer=me", *options, stdin=payload, status=status)
+
+    first = json.loads(append(b"aaaa").stdout)
+    assert first["next_sequence"] == 1
+    assert "duplicate" not in first
+    append(b"bbbb", "--sequence", 1)
+    assert json.loads(append(b"aaaa").stdout) == first | {"duplicate": True}
+    assert ": conflict: " in append(b"lost", "--sequence", 3, status=1).stderr
+    assert (root / "log").read_bytes() == A + B
+
+
+def test_staged_file_is_published_once(root, target):
+    generation = json.loads(recordctl("append", target, "--staged", stdin=b"aaaa").stdout)[
+        "generation"
+    ]
+    assert not (root / "log").exists()
+    publish = ["publish", target, "out/100%", "--generation", generation]
+    published = {"records": 1, "end_offset": 20, "generation": generation}
+    assert json.loads(recordctl(*publish).stdout) == published
+    assert json.loads(recordctl(*publish).stdout) == published | {"duplicate": True}
+    assert (root / "out/100%").read_bytes() == A
+
+
+def test_staged_file_that_cannot_be_published_can_be_discarded(root, target):
+    (root / "taken").write_bytes(B)
+    recordctl("append", target, "--staged", stdin=b"aaaa")
+    assert ": conflict: " in recordctl("publish", target, "taken", status=1).stderr
+    assert ": stale: " in recordctl("discard", target, "--generation", "f" * 16, status=1).stderr
+    assert recordctl("discard", target).stdout == b""
+    assert ": not_found: " in recordctl("discard", target, status=1).stderr
+    assert {path.name: path.read_bytes() for path in root.iterdir()} == {"taken": B}

@@ -89,23 +89,29 @@ def test_cut_connection_is_no_clean_end(port):
     assert ": io_error: " in against(port, lambda _: None, "cat", status=1).stderr
 
 
-def test_append_whose_reply_is_lost_has_an_unknown_outcome(port):
-    result = against(port, lambda _: None, "append", stdin=b"aaaa", status=1)
+@pytest.mark.parametrize("line", ["append", "publish final", "discard"])
+def test_change_whose_reply_is_lost_has_an_unknown_outcome(port, line):
+    result = against(port, lambda _: None, *line.split(), stdin=b"aaaa", status=1)
     assert ": outcome_unknown: " in result.stderr
 
 
 def test_input_over_the_request_limit_goes_as_a_chain_of_appends(port):
     lines = [b"%d" % number for number in range(1000)]
     stored = []
+    sequences = []
 
     def append(body):
         fields = Fields(body)
         offset, index = offsets(stored)[-1], len(stored)
         assert (fields.string(), *fields.take("Q")) == ("f", offset)
+        assert fields.string() == "me"
+        sequences.extend(fields.take("Q"))
         stored.extend(fields.payloads())
         return struct.pack("<QQQQI", 1, offset, offsets(stored)[-1], index, len(stored) - index)
 
-    options = ["--format=lines", "--expect-offset=0"]
+    options = ["--format=lines", "--expect-offset=0", "--producer=me", "--sequence=7"]
     reply = json.loads(against(port, append, "append", *options, stdin=b"\n".join(lines)).stdout)
     assert stored == lines
+    assert len(sequences) > 1
+    assert sequences == list(range(7, reply["next_sequence"]))
     assert (reply["offset"], reply["next_offset"], reply["count"]) == (0, offsets(lines)[-1], 1000)

@@ -5,15 +5,16 @@ import socket
 import struct
 from dataclasses import dataclass
 
-from support.client import HTTP_STATUS, Appended, Client, Info, Pending, Records, Refusal
+from support.client import HTTP_STATUS, Appended, Client, Info, Pending, Published, Records, Refusal
 from support.frames import unframe
 from support.polling import DEADLINE_S
 
 MAGIC = b"\x89REC"
 HEADER = struct.Struct("<IBBHQ")
-HELLO, READ, BATCH, APPEND, INFO = range(1, 6)
+HELLO, READ, BATCH, APPEND, INFO, PUBLISH, DISCARD = range(1, 8)
 BY_INDEX, BY_OFFSET = 0, 1
-EXPECT_OFFSET = 1
+EXPECT_OFFSET, PRODUCER, STAGED = 1, 2, 4
+DUPLICATE = 1
 NONE = 2**64 - 1
 STATUSES = list(HTTP_STATUS)
 COMPRESSIONS = {1: "none", 2: "gzip", 3: "zlib", 4: "snappy"}
@@ -51,6 +52,10 @@ def batch_body(files, items):
 
 def info_body(file, generation=0):
     return string(file) + struct.pack("<Q", generation)
+
+
+def publish_body(file, to, generation=0):
+    return info_body(file, generation) + string(to)
 
 
 def _optional(number):
@@ -110,6 +115,7 @@ class Reply:
     status: int
     id: int
     body: bytes
+    duplicate: bool
 
     def fields(self):
         """The body of a success; an error is raised."""
@@ -149,9 +155,15 @@ class Reply:
 
     def appended(self):
         fields = self.fields()
-        appended = Appended(*fields.take("QQQQI"))
+        appended = Appended(*fields.take("QQQQI"), self.duplicate)
         fields.end()
         return appended
+
+    def published(self):
+        fields = self.fields()
+        published = Published(*fields.take("QQQ"), self.duplicate)
+        fields.end()
+        return published
 
     def info(self):
         fields = self.fields()
@@ -209,8 +221,8 @@ class Connection:
 
     def receive_reply(self):
         length, op, status, flags, request_id = HEADER.unpack(self.receive(HEADER.size))
-        assert flags == 0
-        return Reply(op, status, request_id, self.receive(length))
+        assert flags == 0 or (flags == DUPLICATE and status == 0 and op in (APPEND, PUBLISH))
+        return Reply(op, status, request_id, self.receive(length), bool(flags))
 
 
 class BinaryClient(Connection, Client):
@@ -257,11 +269,23 @@ class BinaryClient(Connection, Client):
             raise batch.first_error
         return batch.payloads
 
-    def start_append(self, file, framed, expect_offset=None):
-        if expect_offset is None:
-            return self.start(APPEND, string(file) + framed, Reply.appended)
-        body = string(file) + struct.pack("<Q", expect_offset) + framed
-        return self.start(APPEND, body, Reply.appended, flags=EXPECT_OFFSET)
+    def start_append(
+        self, file, framed, expect_offset=None, producer=None, sequence=None, staged=False
+    ):
+        body, flags = string(file), STAGED if staged else 0
+        if expect_offset is not None:
+            body += struct.pack("<Q", expect_offset)
+            flags |= EXPECT_OFFSET
+        if producer is not None:
+            body += string(producer) + struct.pack("<Q", sequence)
+            flags |= PRODUCER
+        return self.start(APPEND, body + framed, Reply.appended, flags=flags)
+
+    def publish(self, file, to, generation=0):
+        return self.call(PUBLISH, publish_body(file, to, generation), Reply.published)
+
+    def discard(self, file, generation=0):
+        self.call(DISCARD, info_body(file, generation)).end()
 
     def info(self, file, generation=0):
         return self.call(INFO, info_body(file, generation), Reply.info)

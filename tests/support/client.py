@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import pytest
 
 from support.frames import frames
+from support.polling import LONG_S
 
 # In the order of their numbers in the binary protocol.
 HTTP_STATUS = {
@@ -46,6 +47,15 @@ class Appended:
     next_offset: int
     index: int
     count: int
+    duplicate: bool = False
+
+
+@dataclass
+class Published:
+    generation: int
+    records: int
+    end_offset: int
+    duplicate: bool = False
 
 
 @dataclass
@@ -83,6 +93,15 @@ def refused(*codes, saying="", **fields):
     assert saying in refusal.detail, refusal
 
 
+def outcome(pending):
+    """The code of a reply."""
+    try:
+        pending.result()
+    except Refusal as refusal:
+        return refusal.code
+    return "ok"
+
+
 class Pending:
     """A request that has been sent. `result()` takes its reply."""
 
@@ -97,7 +116,8 @@ class Pending:
 
 
 class Client:
-    """Subclasses add start_read, start_append, batch, info and close. Errors raise Refusal."""
+    """Subclasses add start_read, start_append, batch, info, publish, discard and close.
+    Errors raise Refusal."""
 
     def __enter__(self):
         return self
@@ -125,6 +145,17 @@ class Client:
             assert records.offset == offset < records.next_offset
             payloads += records.payloads
             offset = records.next_offset
+
+    def follow(self, file, count):
+        """The first `count` payloads, waiting for each."""
+        payloads = []
+        offset = 0
+        while len(payloads) < count:
+            records = self.read(file, offset=offset, count=1000, wait=LONG_S)
+            assert records.offset == offset
+            payloads += records.payloads
+            offset = records.next_offset
+        return payloads
 
     def append(self, file, *payloads, **options):
         return self.start_append(file, frames(payloads), **options).result()

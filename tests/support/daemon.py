@@ -1,8 +1,10 @@
 """Starts a daemon on free ports, and holds it to a clean exit."""
 
 import contextlib
+import itertools
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -18,20 +20,25 @@ TRANSPORTS = ["http", "tcp", "unix"]
 
 
 class Daemon:
-    """`command` stands for recordd, and must end by becoming it, so that signals reach it."""
+    """`command` stands for recordd, and must end by becoming it, so that signals reach it.
+    A daemon that comes `after` another takes over its state directory and its Unix socket."""
 
-    def __init__(self, *arguments, command=(RECORDD,), env=None, cwd=None):
+    def __init__(self, *arguments, command=(RECORDD,), env=None, cwd=None, after=None):
         # Not under the test's own folder, whose name can be too long for a Unix socket.
         self._folder = Path(tempfile.mkdtemp(prefix="recordd-"))
         self._clients = []
         self._stdout = self._folder / "stdout"
         self._stderr = self._folder / "stderr"
-        self.addresses = {"unix": str(self._folder / "socket")}
+        self._was_killed = False
+        self.addresses = {
+            "unix": after.addresses["unix"] if after else str(self._folder / "socket")
+        }
+        self.state = after.state if after else self._folder / "state"
         own = [
             *("--http", "127.0.0.1:0"),
             *("--binary", "127.0.0.1:0"),
             *("--binary", f"unix:{self.addresses['unix']}"),
-            *("--state-dir", self._folder / "state"),
+            *("--state-dir", self.state),
             *("--cache-dir", self._folder / "cache"),
         ]
         with self._stdout.open("wb") as stdout, self._stderr.open("wb") as stderr:
@@ -70,6 +77,15 @@ class Daemon:
         self._clients.append(client)
         return client
 
+    def connect_many(self, count):
+        """Clients that take turns with the transports."""
+        return [self.connect(t) for t in itertools.islice(itertools.cycle(TRANSPORTS), count)]
+
+    def report(self, path):
+        """The JSON at an HTTP path."""
+        with self.connect("http") as client:
+            return client.json(path)
+
     def target(self, file, transport="tcp"):
         """How recordctl names `file`."""
         unix_url = "recordd+unix://" + urllib.parse.quote(self.addresses["unix"], safe="")
@@ -95,11 +111,24 @@ class Daemon:
         self.process.terminate()
         self.wait_for_clean_exit()
 
+    def wait_for_kill(self):
+        assert self.process.wait(DEADLINE_S) == -signal.SIGKILL, self.log
+        assert_no_sanitizer_report(self.log)
+        self._was_killed = True
+
+    def kill(self):
+        self.process.kill()
+        self.wait_for_kill()
+
+    def close_clients(self):
+        while self._clients:
+            self._clients.pop().close()
+
     def close(self):
         try:
-            for client in self._clients:
-                client.close()
-            self.stop()
+            self.close_clients()
+            if not self._was_killed:
+                self.stop()
         finally:
             self.process.kill()
             self.process.wait()

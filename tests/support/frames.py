@@ -76,6 +76,12 @@ def gzipped(data):
     return gzip.compress(data, mtime=0)
 
 
+def stored_payloads(path):
+    """The payloads in a file that is plain, or gzip if it is named so, and sound to its end."""
+    content = path.read_bytes()
+    return unframe(gzip.decompress(content) if ".gz" in path.suffixes else content)
+
+
 def snappy_blocks(data, block_size=10000):
     """TensorFlow's snappy framing. Each block holds one literal, which needs no compressor."""
     blocks = []

@@ -6,7 +6,7 @@ import re
 import urllib.parse
 from dataclasses import dataclass
 
-from support.client import HTTP_STATUS, Appended, Client, Info, Pending, Records, Refusal
+from support.client import HTTP_STATUS, Appended, Client, Info, Pending, Published, Records, Refusal
 from support.frames import frame, unframe
 from support.polling import DEADLINE_S
 
@@ -21,6 +21,11 @@ def url(path, **parameters):
 def _generation(text):
     assert re.fullmatch("[0-9a-f]{16}", text)
     return int(text, 16)
+
+
+def _is_duplicate(reply):
+    assert reply.get("duplicate", True) is True
+    return "duplicate" in reply
 
 
 def _not_json(constant):
@@ -95,18 +100,31 @@ class HttpClient(Client):
         target = url("/records/batch", file=file, generation=generation)
         return unframe(self.request("POST", target, json.dumps(positions)).expect(200).body)
 
-    def start_append(self, file, framed, expect_offset=None):
+    def start_append(self, file, framed, staged=False, **options):
         def result():
-            reply = self.receive().expect(201).json()
+            response = self.receive()
+            duplicate = _is_duplicate(response.json())
+            reply = response.expect(200 if duplicate else 201).json()
             numbers = (reply[key] for key in ("offset", "next_offset", "index", "count"))
-            return Appended(_generation(reply["generation"]), *numbers)
+            return Appended(_generation(reply["generation"]), *numbers, duplicate)
 
         # One sound record goes as a bare payload, so that the scenarios use both kinds of body.
         payload = framed[12:-4]
         body, form = (payload, None) if frame(payload) == framed else (framed, "tfrecord")
-        target = url("/records", file=file, format=form, expect_offset=expect_offset)
+        target = url("/records", file=file, format=form, staged=1 if staged else None, **options)
         self.send("POST", target, body)
         return Pending(self.connection.sock, result)
+
+    def publish(self, file, to, generation=None):
+        target = url("/staged/publish", file=file, to=to, generation=generation)
+        reply = self.request("POST", target).expect(200).json()
+        assert reply["file_path"] == to
+        numbers = _generation(reply["generation"]), reply["records"], reply["end_offset"]
+        return Published(*numbers, _is_duplicate(reply))
+
+    def discard(self, file, generation=None):
+        target = url("/staged/discard", file=file, generation=generation)
+        assert self.request("POST", target).expect(200).json() == {}
 
     def info(self, file):
         reply = self.json(url("/info", file=file))

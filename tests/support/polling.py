@@ -4,6 +4,8 @@ import time
 
 # Long enough for a sanitized build on a busy machine: only a hang should reach it.
 DEADLINE_S = 30
+# Beyond the clients' deadline, so that a wait which only ends by running out fails the test.
+LONG_S = 600
 
 
 def eventually(condition, what, deadline_s=DEADLINE_S):

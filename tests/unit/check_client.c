@@ -27,6 +27,7 @@ struct script {
     uint8_t body[ROOM];
     size_t size;
     uint8_t status;
+    uint16_t flags;
     size_t flip_at; /* in the whole message */
     uint8_t flip_mask;
     size_t withheld;      /* bytes left off the end */
@@ -60,7 +61,8 @@ static bool receive_all(int fd, void *into, size_t size)
 static void answer(int fd, struct wire_header header, const struct script *script)
 {
     uint8_t message[WIRE_HEADER_SIZE + ROOM];
-    header = (struct wire_header){script->size, header.op, script->status, 0, header.id};
+    header =
+        (struct wire_header){script->size, header.op, script->status, script->flags, header.id};
     wire_put_header(message, &header);
     memcpy(message + WIRE_HEADER_SIZE, script->body, script->size);
     message[script->flip_at] ^= script->flip_mask;
@@ -195,6 +197,8 @@ static const struct wire_item batch_items[] = {
 
 static struct wire_span span;
 static struct client_batch batch;
+static struct client_appended appended;
+static struct client_published published;
 
 static size_t put_two_frames(uint8_t *out)
 {
@@ -245,11 +249,35 @@ static rec_status call_batch(void)
     return CALL(client_batch(client, batch_files, 2, batch_items, 3, &batch, &err));
 }
 
-static rec_status call_append(uint64_t expect_offset)
+static rec_status call_append_as(const char *producer, bool is_staged, uint64_t expect_offset)
 {
     uint8_t frames[2 * FRAME_SIZE];
-    struct wire_append request = {{"a", 1}, expect_offset, {frames, put_two_frames(frames)}};
-    return CALL(client_append(client, &request, &span, &err));
+    struct client_append request = {
+        {{"a", 1}, expect_offset, wire_str_of(producer), 5, {frames, put_two_frames(frames)}},
+        is_staged};
+    return CALL(client_append(client, &request, &appended, &err));
+}
+
+static rec_status call_append(uint64_t expect_offset)
+{
+    return call_append_as(NULL, false, expect_offset);
+}
+
+static void script_published(struct wire_published reply)
+{
+    peer.script = (struct script){0};
+    peer.script.size = wire_put_published(peer.script.body, &reply);
+}
+
+static rec_status call_publish(uint64_t generation)
+{
+    struct wire_publish request = {{{"a", 1}, generation}, {"final", 5}};
+    return CALL(client_publish(client, &request, &published, &err));
+}
+
+static rec_status call_discard(void)
+{
+    return CALL(client_discard(client, &read_request.file, &err));
 }
 
 static void assert_payload(const rec_record *record, const char *text)
@@ -303,13 +331,56 @@ START_TEST(an_append_sends_its_frames_and_expected_offset)
 {
     script_span(&two_records, false);
     ck_assert_int_eq(call_append(19), REC_OK);
-    ck_assert(span.offset == 19 && span.index == 1 && span.count == 2);
+    ck_assert(appended.span.offset == 19 && appended.span.index == 1 && appended.span.count == 2);
     struct wire_append sent;
     struct wire_bytes body = {peer.request_body, peer.request.length};
     ck_assert(wire_get_append(body, peer.request.flags, &sent));
     ck_assert(sent.expect_offset == 19 && sent.frames.size == 2 * FRAME_SIZE);
     ck_assert_int_eq(call_append(WIRE_NONE), REC_OK);
     ck_assert_uint_eq(peer.request.flags, 0);
+}
+END_TEST
+
+START_TEST(an_append_sends_its_producer_and_learns_of_a_duplicate)
+{
+    script_span(&two_records, false);
+    ck_assert_int_eq(call_append_as("me", true, WIRE_NONE), REC_OK);
+    ck_assert(!appended.is_duplicate);
+    ck_assert_uint_eq(peer.request.flags, WIRE_FLAG_PRODUCER | WIRE_FLAG_STAGED);
+    struct wire_append sent;
+    struct wire_bytes body = {peer.request_body, peer.request.length};
+    ck_assert(wire_get_append(body, peer.request.flags, &sent));
+    ck_assert(sent.producer.size == 2 && sent.sequence == 5 && sent.frames.size == 2 * FRAME_SIZE);
+
+    peer.script.flags = WIRE_FLAG_DUPLICATE;
+    ck_assert_int_eq(call_append_as("me", false, 57), REC_OK);
+    ck_assert(appended.is_duplicate && appended.span.offset == 19);
+}
+END_TEST
+
+START_TEST(publish_and_discard_send_their_file_and_generation)
+{
+    script_published((struct wire_published){GENERATION, 2, 38});
+    ck_assert_int_eq(call_publish(0), REC_OK);
+    ck_assert(published.file.generation == GENERATION && published.file.records == 2);
+    ck_assert(published.file.end_offset == 38 && !published.is_duplicate);
+    peer.script.flags = WIRE_FLAG_DUPLICATE;
+    ck_assert_int_eq(call_publish(GENERATION), REC_OK);
+    ck_assert(published.is_duplicate && peer.request.op == WIRE_PUBLISH);
+    struct wire_publish sent;
+    ck_assert(wire_get_publish((struct wire_bytes){peer.request_body, peer.request.length}, &sent));
+    ck_assert(sent.file.generation == GENERATION && sent.file.name.size == 1 && sent.to.size == 5);
+
+    peer.script = (struct script){0};
+    ck_assert_int_eq(call_discard(), REC_OK);
+    struct wire_file file;
+    ck_assert(wire_get_file((struct wire_bytes){peer.request_body, peer.request.length}, &file));
+    ck_assert(peer.request.op == WIRE_DISCARD && file.generation == GENERATION);
+
+    script_error(REC_NOT_FOUND);
+    ck_assert_int_eq(call_publish(0), REC_NOT_FOUND);
+    ck_assert_int_eq(call_discard(), REC_NOT_FOUND);
+    ck_assert_int_eq(peer.connections, 1);
 }
 END_TEST
 
@@ -353,8 +424,9 @@ START_TEST(requests_beyond_the_limits_are_not_sent)
     struct wire_item items[4] = {0};
     ck_assert_int_eq(CALL(client_batch(client, batch_files, 1, items, 4, &batch, &err)),
                      REC_TOO_LARGE);
-    struct wire_append request = {{"a", 1}, WIRE_NONE, {NULL, MAX_BODY}};
-    ck_assert_int_eq(CALL(client_append(client, &request, &span, &err)), REC_TOO_LARGE);
+    struct client_append request = {
+        .fields = {.file = {"a", 1}, .expect_offset = WIRE_NONE, .frames = {NULL, MAX_BODY}}};
+    ck_assert_int_eq(CALL(client_append(client, &request, &appended, &err)), REC_TOO_LARGE);
     ck_assert_int_eq(peer.request.op, WIRE_HELLO);
 }
 END_TEST
@@ -469,12 +541,45 @@ START_TEST(an_append_with_a_lost_or_wrong_reply_has_an_unknown_outcome)
 }
 END_TEST
 
+START_TEST(only_a_request_that_can_be_repeated_has_a_duplicate)
+{
+    script_span(&two_records, false);
+    peer.script.flags = WIRE_FLAG_DUPLICATE;
+    ck_assert_int_eq(call_append(19), REC_OUTCOME_UNKNOWN);
+    peer.script.flags = WIRE_FLAG_DUPLICATE << 1;
+    ck_assert_int_eq(call_append_as("me", false, 19), REC_OUTCOME_UNKNOWN);
+    assert_detail("same producer and sequence");
+    script_published((struct wire_published){GENERATION, 2, 38});
+    peer.script.flags = WIRE_FLAG_DUPLICATE;
+    ck_assert_int_eq(call_publish(0), REC_OUTCOME_UNKNOWN);
+}
+END_TEST
+
+START_TEST(publish_and_discard_with_a_lost_or_wrong_reply_have_an_unknown_outcome)
+{
+    script_published((struct wire_published){GENERATION, 3, 38});
+    ck_assert_int_eq(call_publish(0), REC_OUTCOME_UNKNOWN);
+    script_published((struct wire_published){GENERATION, 2, 38});
+    ck_assert_int_eq(call_publish(GENERATION + 1), REC_OUTCOME_UNKNOWN);
+    assert_detail("wrong generation");
+    ck_assert_int_eq(call_discard(), REC_OUTCOME_UNKNOWN);
+
+    peer.script = (struct script){.withheld = WIRE_HEADER_SIZE, .hang_up = true};
+    ck_assert_int_eq(call_publish(0), REC_OUTCOME_UNKNOWN);
+    ck_assert_int_eq(err.sys_errno, ECONNRESET);
+    ck_assert_int_eq(call_discard(), REC_OUTCOME_UNKNOWN);
+    ck_assert_int_eq(err.sys_errno, ECONNRESET);
+}
+END_TEST
+
 START_TEST(an_append_cut_while_sending_is_a_plain_failure)
 {
     uint8_t *frames = calloc(1, MAX_BODY - ROOM);
     ck_assert_ptr_nonnull(frames);
-    struct wire_append request = {{"a", 1}, WIRE_NONE, {frames, MAX_BODY - ROOM}};
-    rec_status status = CALL(client_append(client, &request, &span, &err));
+    struct client_append request = {.fields = {.file = {"a", 1},
+                                               .expect_offset = WIRE_NONE,
+                                               .frames = {frames, MAX_BODY - ROOM}}};
+    rec_status status = CALL(client_append(client, &request, &appended, &err));
     free(frames);
     ck_assert_int_eq(status, REC_IO_ERROR);
     assert_detail("sending to");
@@ -528,6 +633,8 @@ Suite *test_suite(void)
     tcase_add_test(tests, reads_share_a_connection_and_survive_short_reads);
     tcase_add_test(tests, a_batch_has_a_status_per_item);
     tcase_add_test(tests, an_append_sends_its_frames_and_expected_offset);
+    tcase_add_test(tests, an_append_sends_its_producer_and_learns_of_a_duplicate);
+    tcase_add_test(tests, publish_and_discard_send_their_file_and_generation);
     tcase_add_test(tests, info_is_checked);
     tcase_add_test(tests, server_errors_arrive_whole_and_keep_the_connection);
     tcase_add_test(tests, a_wrong_token_is_not_an_unknown_outcome);
@@ -539,6 +646,8 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_stall_and_a_trickle_both_meet_the_deadline);
     tcase_add_test(tests, a_wait_adds_to_the_deadline);
     tcase_add_test(tests, an_append_with_a_lost_or_wrong_reply_has_an_unknown_outcome);
+    tcase_add_test(tests, only_a_request_that_can_be_repeated_has_a_duplicate);
+    tcase_add_test(tests, publish_and_discard_with_a_lost_or_wrong_reply_have_an_unknown_outcome);
     tcase_add_test(tests, an_append_cut_while_sending_is_a_plain_failure);
     tcase_add_test(tests, a_connection_closed_while_idle_is_replaced_before_an_append);
     tcase_add_test(tests, another_kind_of_server_gets_advice_about_the_port);

@@ -93,6 +93,22 @@ START_TEST(batches_have_the_specified_layout)
 }
 END_TEST
 
+START_TEST(appends_and_publishing_have_the_specified_layout)
+{
+    uint8_t out[ROOM];
+    struct wire_append append = {wire_str_of("x"), 20, wire_str_of("me"), 3, {0}};
+    size_t size = wire_put_append(out, WIRE_FLAG_EXPECT_OFFSET | WIRE_FLAG_PRODUCER, &append);
+    ASSERT_BYTES(out, size, "\x01\0x\x14\0\0\0\0\0\0\0\x02\0me\x03\0\0\0\0\0\0\0");
+    size = wire_put_append(out, WIRE_FLAG_STAGED, &append);
+    ASSERT_BYTES(out, size, "\x01\0x");
+
+    size = wire_put_publish(out, &(struct wire_publish){{wire_str_of("x"), 7}, wire_str_of("to")});
+    ASSERT_BYTES(out, size, "\x01\0x\x07\0\0\0\0\0\0\0\x02\0to");
+    size = wire_put_published(out, &(struct wire_published){7, 2, 40});
+    ASSERT_BYTES(out, size, "\x07\0\0\0\0\0\0\0\x02\0\0\0\0\0\0\0\x28\0\0\0\0\0\0\0");
+}
+END_TEST
+
 START_TEST(headers_keep_every_field)
 {
     const char bytes[] = "\x01\x02\x03\x04\x05\x06\x07\x08\x09\x0a\x0b\x0c\x0d\x0e\x0f\x10";
@@ -116,9 +132,13 @@ enum kind {
     INFO_REPLY,
     READ,
     BATCH,
+    PUBLISH,
+    PUBLISHED,
     /* These end in frames. */
     APPEND,
     APPEND_AT,
+    APPEND_ONCE,
+    APPEND_ALL_FLAGS,
     SPAN,
     BATCH_REPLY,
     KINDS
@@ -132,6 +152,8 @@ struct message {
     struct wire_info_reply info_reply;
     struct wire_read read;
     struct wire_append append;
+    struct wire_publish publish;
+    struct wire_published published;
     struct wire_span span;
     uint16_t file_count;
     uint32_t item_count;
@@ -140,6 +162,12 @@ struct message {
     struct wire_item items[ROOM / 8];
     struct wire_result results[ROOM / 8];
     struct wire_bytes frames;
+};
+
+static const uint16_t append_flags[KINDS] = {
+    [APPEND_AT] = WIRE_FLAG_EXPECT_OFFSET,
+    [APPEND_ONCE] = WIRE_FLAG_PRODUCER,
+    [APPEND_ALL_FLAGS] = WIRE_FLAG_EXPECT_OFFSET | WIRE_FLAG_PRODUCER | WIRE_FLAG_STAGED,
 };
 
 static size_t encode_batch_reply(uint8_t *out, const struct message *m)
@@ -170,9 +198,15 @@ static size_t encode(enum kind kind, uint8_t *out, const struct message *m)
         return wire_put_read(out, &m->read);
     case BATCH:
         return wire_put_batch(out, m->files, m->file_count, m->items, m->item_count);
+    case PUBLISH:
+        return wire_put_publish(out, &m->publish);
+    case PUBLISHED:
+        return wire_put_published(out, &m->published);
     case APPEND:
     case APPEND_AT:
-        return wire_put_append(out, kind == APPEND_AT ? WIRE_FLAG_EXPECT_OFFSET : 0, &m->append);
+    case APPEND_ONCE:
+    case APPEND_ALL_FLAGS:
+        return wire_put_append(out, append_flags[kind], &m->append);
     case SPAN:
         return wire_put_span(out, &m->span);
     default:
@@ -234,9 +268,15 @@ static bool decode(enum kind kind, struct wire_bytes body, struct message *m)
         return wire_get_read(body, &m->read);
     case BATCH:
         return decode_batch(body, m);
+    case PUBLISH:
+        return wire_get_publish(body, &m->publish);
+    case PUBLISHED:
+        return wire_get_published(body, &m->published);
     case APPEND:
     case APPEND_AT:
-        sound = wire_get_append(body, kind == APPEND_AT ? WIRE_FLAG_EXPECT_OFFSET : 0, &m->append);
+    case APPEND_ONCE:
+    case APPEND_ALL_FLAGS:
+        sound = wire_get_append(body, append_flags[kind], &m->append);
         m->frames = m->append.frames;
         return sound;
     case SPAN:
@@ -284,7 +324,9 @@ static size_t encode_random(enum kind kind, uint8_t *out, uint64_t *seed)
         .hello_reply = {n[0], by, n[1], n[2], n[3]},
         .info_reply = {n[0], n[1], n[2], n[3], n[4], n[4] >> 8, a, b},
         .read = {{a, n[0]}, by, (int64_t)(n[1] >> by), n[2], n[3]},
-        .append = {.file = a, .expect_offset = n[0]},
+        .append = {.file = a, .expect_offset = n[0], .producer = b, .sequence = n[1]},
+        .publish = {{a, n[0]}, b},
+        .published = {n[0], n[1], n[2]},
         .span = {.generation = n[0], n[1], n[2], n[3], n[4]},
     };
     randomize_lists(&m, seed);
@@ -407,6 +449,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, client_side_of_the_example);
     tcase_add_test(tests, server_side_of_the_example);
     tcase_add_test(tests, batches_have_the_specified_layout);
+    tcase_add_test(tests, appends_and_publishing_have_the_specified_layout);
     tcase_add_test(tests, headers_keep_every_field);
     tcase_add_loop_test(tests, random_messages_round_trip, 0, KINDS);
     tcase_add_loop_test(tests, cuts_are_refused_and_so_are_extensions_unless_they_are_frames, 0,

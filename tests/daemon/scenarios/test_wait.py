@@ -4,9 +4,7 @@ import time
 
 from support.client import refused
 from support.frames import A, B, C, flipped
-
-# Beyond the clients' deadline, so that a wait which only ends by running out fails the test.
-LONG_S = 600
+from support.polling import LONG_S
 
 
 def test_append_wakes_every_waiting_reader(root, daemon, client, transport):

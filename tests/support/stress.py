@@ -1,0 +1,118 @@
+"""What the tests under load share. RECORDD_STRESS=full selects their full counts."""
+
+import contextlib
+import itertools
+import os
+import time
+from http.client import IncompleteRead
+from pathlib import Path
+
+from support.client import Refusal
+from support.daemon import TRANSPORTS
+from support.frames import A, frames, offsets
+from support.polling import eventually
+
+
+def scaled(short, full):
+    return full if os.environ.get("RECORDD_STRESS") == "full" else short
+
+
+class Writer:
+    """Appends batches of records that name their writer, their turn and their part."""
+
+    def __init__(self, number, file, is_producer, batch_sizes=(1, 2, 3)):
+        self.number = number
+        self.file = file
+        self.is_producer = is_producer
+        self.batch_sizes = batch_sizes
+        self.turn = 0
+        self.acknowledged = {}  # turn: reply
+        self.in_doubt = set()  # turns
+
+    def payloads(self, turn):
+        parts = range(self.batch_sizes[turn % len(self.batch_sizes)])
+        return [b"%d/%d/%d" % (self.number, turn, part) for part in parts]
+
+    def append(self, client):
+        """Takes one turn. After a failure, a producer repeats it and any other writer moves on."""
+        turn = self.turn
+        once = {"producer": f"writer-{self.number}", "sequence": turn} if self.is_producer else {}
+        was_in_doubt = turn in self.in_doubt
+        self.in_doubt.add(turn)
+        self.turn += not self.is_producer
+        try:
+            reply = client.start_append(self.file, frames(self.payloads(turn)), **once).result()
+        except Refusal as refusal:
+            if refusal.code != "outcome_unknown" and not was_in_doubt:
+                self.in_doubt.remove(turn)
+            raise
+        assert was_in_doubt or not reply.duplicate
+        self.in_doubt.remove(turn)
+        self.acknowledged[turn] = reply
+        self.turn = turn + 1
+
+    def append_until_gone(self, client):
+        """Appends until the daemon dies or stops."""
+        with client, contextlib.suppress(ConnectionError, IncompleteRead):
+            try:
+                while True:
+                    self.append(client)
+            except Refusal as refusal:
+                if refusal.code != "busy":
+                    raise
+
+
+def acknowledgements(writers):
+    return sum(len(writer.acknowledged) for writer in writers)
+
+
+def assert_history(stored, writers):
+    """Each acknowledged batch is where its reply said. Any other is whole, and was in doubt.
+    Nothing is there twice, and each writer's order is kept."""
+    starts = offsets(stored)
+    for writer in writers:
+        for turn, reply in writer.acknowledged.items():
+            end = reply.index + reply.count
+            assert stored[reply.index : end] == writer.payloads(turn)
+            assert (reply.offset, reply.next_offset) == (starts[reply.index], starts[end])
+
+    by_number = {writer.number: writer for writer in writers}
+    latest = dict.fromkeys(by_number, -1)
+    for (number, turn), batch in itertools.groupby(
+        stored, lambda payload: tuple(map(int, payload.split(b"/")[:2]))
+    ):
+        writer = by_number[number]
+        assert list(batch) == writer.payloads(turn)
+        assert turn in writer.acknowledged or turn in writer.in_doubt
+        assert turn > latest[number]
+        latest[number] = turn
+
+
+def _is_idle(daemon):
+    def cpu_seconds():
+        fields = Path(f"/proc/{daemon.process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    window_s = scaled(0.2, 2)
+    before = cpu_seconds()
+    time.sleep(window_s)
+    return cpu_seconds() - before < 0.02 * window_s
+
+
+@contextlib.contextmanager
+def left_as_found(daemon, root):
+    """Afterwards the daemon must hold no more descriptors, apart from cached files, be idle, and
+    serve reads. The clients made meanwhile are closed."""
+
+    def descriptors():
+        cached = (str(root), str(daemon.state))
+        return sum(not target.startswith(cached) for target in daemon.descriptors())
+
+    baseline = descriptors()
+    yield
+    daemon.close_clients()
+    eventually(lambda: descriptors() <= baseline, "the descriptors to be closed")
+    eventually(lambda: _is_idle(daemon), "the daemon to be idle")
+    (root / "probe").write_bytes(A)
+    for transport in TRANSPORTS:
+        assert daemon.connect(transport).get("probe", offset=0) == b"aaaa"
