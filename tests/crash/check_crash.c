@@ -16,7 +16,6 @@ static const struct {
     {MIXED, REC_CODEC_GZIP, 4, 2},          {NO_PRODUCERS, REC_CODEC_NONE, 5, 2},
     {MIXED, REC_CODEC_NONE, 8, 2},          {NO_PRODUCERS, REC_CODEC_GZIP, 7, 2},
     {LARGE_RECORDS, REC_CODEC_NONE, 12, 1}, {MANY_PRODUCERS, REC_CODEC_NONE, 13, 1},
-
 };
 
 static unsigned long crash_cases;
