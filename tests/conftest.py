@@ -13,6 +13,10 @@ from support.polling import DEADLINE_S  # noqa: E402
 from support.tail import Tail  # noqa: E402
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: takes seconds, so only scripts/test --all runs it")
+
+
 @pytest.fixture
 def root(tmp_path):
     """An empty folder to serve. Its parent is free for files that must stay out of reach."""

@@ -13,10 +13,12 @@ from support.binary_client import (
     BATCH,
     BY_INDEX,
     BY_OFFSET,
+    DISCARD,
     HEADER,
     HELLO,
     INFO,
     MAGIC,
+    PUBLISH,
     READ,
     STATUSES,
     Connection,
@@ -24,6 +26,7 @@ from support.binary_client import (
     hello_body,
     info_body,
     message,
+    publish_body,
     read_body,
     string,
 )
@@ -34,6 +37,8 @@ BODIES = {
     READ: read_body("f", offset=0),
     BATCH: batch_body([("f", 0)], [(0, BY_INDEX, 0), (0, BY_OFFSET, 0)]),
     APPEND: string("f") + B,
+    PUBLISH: publish_body("f", "g"),
+    DISCARD: info_body("f"),
     INFO: info_body("f"),
 }
 GREETING = MAGIC + message(HELLO, hello_body())

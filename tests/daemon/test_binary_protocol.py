@@ -9,16 +9,21 @@ import pytest
 from support.binary_client import (
     BY_INDEX,
     BY_OFFSET,
+    DISCARD,
     HEADER,
     HELLO,
     MAGIC,
+    PUBLISH,
     READ,
     Connection,
+    Reply,
     hello_body,
+    info_body,
     message,
+    publish_body,
     read_body,
 )
-from support.client import refused
+from support.client import outcome, refused
 from support.frames import A, B, C, flipped, frame, frames, gzipped
 from support.programs import SOURCE
 
@@ -140,6 +145,18 @@ def test_pipelined_appends_are_applied_in_the_order_sent(root, binary):
     appends = [binary.start_append("new/f", frame(payload)) for payload in payloads]
     assert [append.result().index for append in appends] == list(range(200))
     assert (root / "new/f").read_bytes() == frames(payloads)
+
+
+def test_pipelined_changes_of_a_staged_file_are_applied_in_the_order_sent(root, binary):
+    changes = [
+        binary.start_append("try", A, staged=True),
+        binary.start(DISCARD, info_body("try"), Reply.fields),
+        binary.start_append("try", B, staged=True),
+        binary.start(PUBLISH, publish_body("try", "part"), Reply.published),
+        binary.start_append("try", C, staged=True),
+    ]
+    assert set(map(outcome, changes)) == {"ok"}
+    assert {p.name: p.read_bytes() for p in root.iterdir()} == {"part": B, ".try.staged": C}
 
 
 def test_half_close_ends_waits_and_delivers_the_remaining_replies(root, binary):

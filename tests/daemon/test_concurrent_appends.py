@@ -1,51 +1,35 @@
 """Many writers on one file."""
 
-import itertools
-import os
 from concurrent.futures import ThreadPoolExecutor
 
-from support.client import Refusal
-from support.daemon import TRANSPORTS
-from support.frames import A, frames, offsets, unframe
+import pytest
+
+from support.client import Refusal, outcome
+from support.frames import A, frames, stored_payloads, unframe
+from support.stress import Writer, acknowledgements, assert_history, left_as_found, scaled
 
 
-def connect_many(daemon, count):
-    return [daemon.connect(t) for t in itertools.islice(itertools.cycle(TRANSPORTS), count)]
-
-
-def outcome(append):
-    try:
-        append.result()
-    except Refusal as refusal:
-        return refusal.code
-    return "ok"
-
-
-def test_each_record_is_where_its_reply_said(root, daemon):
-    (root / "f").touch()
-    os.link(root / "f", root / "alias")
+@pytest.mark.parametrize("suffix", ["", ".gz"], ids=["plain", "gzip"])
+def test_each_record_is_where_its_reply_said(root, serve, suffix):
+    names = [f"f{suffix}", f"alias{suffix}"]
+    (root / names[0]).touch()
+    (root / names[1]).hardlink_to(root / names[0])
+    daemon = serve("--writable", root, threads=4)
+    writers = [Writer(number, names[number % 2], number % 4 < 2) for number in range(64)]
+    turns = scaled(12, 1000)
 
     def write(writer, client):
-        sent = []
-        for turn in range(30):
-            payloads = [b"%d/%d/%d" % (writer, turn, part) for part in range(turn % 3 + 1)]
-            sent.append((client.append(["f", "alias"][writer % 2], *payloads), payloads))
-        return sent
+        for _ in range(turns):
+            writer.append(client)
 
-    with ThreadPoolExecutor(16) as pool:
-        writers = list(pool.map(write, range(16), connect_many(daemon, 16)))
-
-    stored = unframe((root / "f").read_bytes())
-    starts = offsets(stored)
-    assert len(stored) == 16 * 60
-    for reply, payloads in itertools.chain(*writers):
-        end = reply.index + reply.count
-        assert stored[reply.index : end] == payloads
-        assert (reply.offset, reply.next_offset) == (starts[reply.index], starts[end])
+    with left_as_found(daemon, root), ThreadPoolExecutor(64) as pool:
+        list(pool.map(write, writers, daemon.connect_many(64)))
+    assert acknowledgements(writers) == 64 * turns
+    assert_history(stored_payloads(root / names[0]), writers)
 
 
 def test_writers_racing_to_create_a_file_all_land_in_it(root, daemon):
-    clients = connect_many(daemon, 9)
+    clients = daemon.connect_many(9)
     for name in (f"folder-{number}/f" for number in range(10)):
         appends = [client.start_append(name, A) for client in clients]
         assert sorted(append.result().index for append in appends) == list(range(9))
@@ -53,11 +37,19 @@ def test_writers_racing_to_create_a_file_all_land_in_it(root, daemon):
 
 
 def test_conditional_append_has_one_winner(root, daemon):
-    clients = connect_many(daemon, 9)
-    for turn in range(20):
-        appends = [client.start_append("f", A, expect_offset=turn * 20) for client in clients]
-        assert sorted(map(outcome, appends)) == ["conflict"] * 8 + ["ok"]
-    assert (root / "f").read_bytes() == A * 20
+    clients = daemon.connect_many(64)
+    names = ["f"] * 64
+    turns = scaled(10, 500)
+    for turn in range(turns):
+        appends = [
+            client.start_append(name, A, expect_offset=turn * 20)
+            for client, name in zip(clients, names, strict=True)
+        ]
+        assert sorted(map(outcome, appends)) == ["conflict"] * 63 + ["ok"]
+        if turn == 0:
+            (root / "alias").hardlink_to(root / "f")
+            names = ["f", "alias"] * 32
+    assert (root / "f").read_bytes() == A * turns
 
 
 def test_two_daemons_on_one_file_store_exactly_what_they_acknowledge(root, serve):

@@ -40,6 +40,34 @@ def test_malformed_queries_are_bad_requests(http):
     assert {reply.json()["code"] for reply in replies.values()} == {"bad_request"}
 
 
+def test_malformed_changes_are_bad_requests(root, http):
+    http.append("try", b"aaaa", staged=True)
+    before = {path: path.read_bytes() for path in root.iterdir()}
+    targets = [
+        "/records?file=f&producer=me",
+        "/records?file=f&sequence=0",
+        "/records?file=f&producer=&sequence=0",
+        "/records?file=f&producer=a%00b&sequence=0",
+        *(f"/records?file=f&producer=me&sequence={n}" for n in ("", "-1", "x", 2**63)),
+        "/records?file=f&producer=me&producer=me&sequence=0",
+        "/records?file=f&staged=maybe",
+        "/records?staged=1",
+        "/staged/publish?file=try",
+        "/staged/publish?to=part",
+        "/staged/publish?file=try&to=part&colour=red",
+        "/staged/discard",
+        "/staged/discard?file=try&to=part",
+    ]
+    replies = {target: http.request("POST", target, b"") for target in targets}
+    assert [target for target, reply in replies.items() if reply.status != 400] == []
+    for target in ("/staged/publish?file=try&to=part", "/staged/discard?file=try"):
+        assert http.request("GET", target).status == 405
+        assert (
+            http.request("POST", target, headers={"Origin": "http://other.example"}).status == 403
+        )
+    assert {path: path.read_bytes() for path in root.iterdir()} == before
+
+
 def test_generation_that_the_daemon_never_gave_out_matches_nothing(http):
     for generation in ("xyz", "0", "0" * 16, "f" * 17):
         with refused("stale", "bad_request"):

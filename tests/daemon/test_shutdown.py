@@ -1,17 +1,18 @@
 """Stopping with work in progress."""
 
-import itertools
+import random
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from support.binary_client import Connection
-from support.client import Refusal, refused
+from support.binary_client import APPEND, Connection, message, string
+from support.client import refused
 from support.daemon import TRANSPORTS
-from support.frames import A, frame, unframe
-from support.polling import eventually
+from support.frames import A, frame, gzipped, stored_payloads
+from support.polling import DEADLINE_S, LONG_S, eventually
+from support.stress import IS_FULL, Writer, acknowledgements, assert_history, scaled
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT], ids=lambda stop: stop.name)
@@ -36,33 +37,46 @@ def test_parked_waits_get_a_reply(root, daemon):
             wait.result()
 
 
-@pytest.mark.parametrize("busy_bytes", [1, 2000, 10000])
-def test_file_holds_exactly_the_acknowledged_appends(root, daemon, busy_bytes):
-    (root / "f").touch()
+def test_stop_amid_all_kinds_of_work_keeps_exactly_the_acknowledged_appends(root, daemon, restart):
+    rng = random.Random(1)
+    (root / "quiet").write_bytes(A)
+    (root / "large").write_bytes(frame(bytes(100_000)) * 300)
+    (root / "unindexed").write_bytes(gzipped(A * 500_000) * 20)
+    writers = [Writer(number, "f", is_producer=number % 2) for number in range(9)]
 
-    def write(writer, client):
-        acknowledged = {}
-        for turn in itertools.count():
-            payload = b"%d/%d" % (writer, turn)
+    for _ in range(scaled(3, 100)):
+        waiting = daemon.connect_many(6)
+        assert all(client.info("quiet").records == 1 for client in waiting)
+        waits = [client.start_read("quiet", offset=20, wait=LONG_S) for client in waiting]
+        stalled = daemon.connect(rng.choice(TRANSPORTS)).start_read("large", offset=0, count=300)
+        assert not stalled.stays_unanswered(DEADLINE_S)
+        daemon.connect("tcp").send(message(APPEND, string("f") + A + A)[:-1])
+        daemon.connect(rng.choice(TRANSPORTS)).start_read("unindexed", index=-1)
+
+        goal = acknowledgements(writers) + rng.randint(1, 100)
+        with ThreadPoolExecutor(9) as pool:
+            clients = daemon.connect_many(9)
+            jobs = list(map(pool.submit, [Writer.append_until_gone] * 9, writers, clients))
             try:
-                acknowledged[client.append("f", payload).index] = payload
-            except ConnectionError:
-                return acknowledged
-            except Refusal as refusal:
-                if refusal.code != "busy":
-                    raise
-                return acknowledged
-
-    clients = [daemon.connect(transport) for transport in TRANSPORTS * 3]
-    with ThreadPoolExecutor(len(clients)) as pool:
-        writers = [pool.submit(write, *writer) for writer in enumerate(clients)]
-        try:
-            eventually(lambda: (root / "f").stat().st_size >= busy_bytes, "appends")
-            daemon.stop()
-        finally:
-            daemon.process.kill()
-    acknowledged = {index: p for writer in writers for index, p in writer.result().items()}
-    assert dict(enumerate(unframe((root / "f").read_bytes()))) == acknowledged
+                eventually(lambda goal=goal: acknowledgements(writers) >= goal, "appends")
+                daemon.process.terminate()
+                for wait in waits:
+                    with refused("out_of_range", "busy"):
+                        wait.result()
+                for job in jobs:
+                    job.result()
+                # Sitting out the grace period takes seconds.
+                if not IS_FULL:
+                    daemon.close_clients()
+                daemon.wait_for_clean_exit()
+            finally:
+                daemon.process.kill()
+        daemon.close_clients()
+        for writer in writers:
+            writer.in_doubt.clear()
+        daemon = restart(daemon)
+        assert daemon.report("/trace")["recoveries"] == []
+    assert_history(stored_payloads(root / "f"), writers)
 
 
 def test_stalled_readers_and_uploads_do_not_hold_the_daemon_up(root, daemon):

@@ -9,7 +9,7 @@ from support.frames import frames
 from support.programs import run
 
 KILL = 0
-JOURNALS = "*.journal*"
+JOURNALS = "*.journal"
 
 
 def build_shim(folder):

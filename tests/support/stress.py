@@ -12,26 +12,26 @@ from support.daemon import TRANSPORTS
 from support.frames import A, frames, offsets
 from support.polling import eventually
 
+IS_FULL = os.environ.get("RECORDD_STRESS") == "full"
+
 
 def scaled(short, full):
-    return full if os.environ.get("RECORDD_STRESS") == "full" else short
+    return full if IS_FULL else short
 
 
 class Writer:
     """Appends batches of records that name their writer, their turn and their part."""
 
-    def __init__(self, number, file, is_producer, batch_sizes=(1, 2, 3)):
+    def __init__(self, number, file, is_producer):
         self.number = number
         self.file = file
         self.is_producer = is_producer
-        self.batch_sizes = batch_sizes
         self.turn = 0
         self.acknowledged = {}  # turn: reply
         self.in_doubt = set()  # turns
 
     def payloads(self, turn):
-        parts = range(self.batch_sizes[turn % len(self.batch_sizes)])
-        return [b"%d/%d/%d" % (self.number, turn, part) for part in parts]
+        return [b"%d/%d/%d" % (self.number, turn, part) for part in range(turn % 3 + 1)]
 
     def append(self, client):
         """Takes one turn. After a failure, a producer repeats it and any other writer moves on."""
