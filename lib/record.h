@@ -381,6 +381,112 @@ uint64_t rec_index_offset(const rec_index *index, uint64_t number);
 /* The number of the record that holds the byte at `offset`; the count from the end on. */
 uint64_t rec_index_find(const rec_index *index, uint64_t offset);
 
+/* Memory for large indexes, such as mapped files. Any thread may call the functions. */
+typedef struct rec_memory {
+    /* Returns NULL to fall back on the heap. */
+    void *(*allocate)(void *context, size_t size);
+    void (*release)(void *context, void *block, size_t size);
+    void *context;
+} rec_memory;
+
+/* From now on, this index and its copies keep over 64 KiB in `memory`, which must outlive them. */
+void rec_index_use_memory(rec_index *index, const rec_memory *memory);
+/* The bytes that rec_index_save() writes: a multiple of 8, about 4 per record. */
+uint64_t rec_index_saved_size(const rec_index *index);
+/* Appends the index to `file`, with a format version and a checksum. It does not sync. */
+rec_status rec_index_save(const rec_index *index, rec_file *file, rec_error *err);
+/*
+ * Checks a saved index, which starts `skip` bytes into `block`, both multiples of 8, and runs to its
+ * end. The result reads it in place, never writes to it, and behaves as after
+ * rec_index_use_memory(). On success it owns `block`, and gives it to memory->release in the end.
+ * Damage, or another version or byte order, is REC_DATA_LOSS.
+ */
+rec_status rec_index_load(void *block, size_t size, size_t skip, const rec_memory *memory,
+                          rec_index **index, rec_error *err);
+/*
+ * Reads all of the index, and tells whether it still holds what was added or loaded. Mapped memory
+ * can change; other functions then give wrong offsets, but stay in bounds and come to an end.
+ */
+bool rec_index_audit(const rec_index *index);
+
+/* ---- Inflating: the uncompressed bytes of a compressed file, from any checkpoint on ---- */
+
+typedef struct rec_inflater rec_inflater;
+
+#define REC_MAX_CHECKPOINT (32768 + 64)
+
+typedef struct rec_inflater_options {
+    rec_codec codec; /* gzip, zlib or snappy */
+    /* Where to start, from rec_inflater_checkpoint() on the same content; by default, at 0. */
+    const void *checkpoint;
+    size_t checkpoint_size;
+    /* Stop wherever a checkpoint can be taken. This about halves the speed. */
+    bool finds_checkpoints;
+} rec_inflater_options;
+
+/* Borrows `file`. A checkpoint that fails its own checksum, or has another version, is REC_STALE. */
+rec_status rec_inflater_new(rec_file *file, const rec_inflater_options *options,
+                            rec_inflater **inflater, rec_error *err);
+void rec_inflater_free(rec_inflater *inflater);
+/*
+ * Gives the next piece of the stream, of up to 256 KiB and perhaps empty, valid until the next call.
+ * Fails with REC_OUT_OF_RANGE at the clean end, REC_INCOMPLETE or REC_DATA_LOSS. After any failure
+ * but the last, another call takes in what the file has gained.
+ */
+rec_status rec_inflater_next(rec_inflater *inflater, const uint8_t **bytes, size_t *size,
+                             rec_error *err);
+/* Where the next piece starts in the uncompressed stream. */
+uint64_t rec_inflater_offset(const rec_inflater *inflater);
+/* About how much of the file has been consumed. */
+uint64_t rec_inflater_file_offset(const rec_inflater *inflater);
+/*
+ * If inflating can later resume at rec_inflater_offset(), writes how into `checkpoint`, which has
+ * room for REC_MAX_CHECKPOINT bytes, and returns their number; otherwise returns 0. That is so after
+ * a deflate block, a gzip member or a snappy block.
+ */
+size_t rec_inflater_checkpoint(rec_inflater *inflater, void *checkpoint);
+
+/* ---- Data sets: the shards that a spec stands for ---- */
+
+/* Whether any part of the path starts with a dot. */
+bool rec_name_is_hidden(const char *path);
+/* Whether it is of a kind that lies beside shards: _SUCCESS, a README, an index and the like. */
+bool rec_name_is_companion(const char *path);
+
+typedef enum rec_entry_kind {
+    REC_ENTRY_MISSING,
+    REC_ENTRY_FILE, /* anything that is not a folder, after following links */
+    REC_ENTRY_FOLDER
+} rec_entry_kind;
+
+/* How to look at a tree of files. The empty path is its top. */
+typedef struct rec_tree {
+    rec_status (*kind)(void *context, const char *path, rec_entry_kind *kind, rec_error *err);
+    /* Calls `add` for each entry of a folder, in any order; a broken link counts as a file. */
+    rec_status (*list)(void *context, const char *path,
+                       void (*add)(void *sink, const char *name, rec_entry_kind kind), void *sink,
+                       rec_error *err);
+    void *context;
+} rec_tree;
+
+#define REC_MAX_SHARDS (1 << 20)
+
+typedef struct rec_shards {
+    char **paths; /* in byte order */
+    size_t count;
+    /* Every path starts with this many bytes: the folder, and a slash, that the spec fixes. */
+    size_t folder_length;
+    char *missing; /* after REC_NOT_FOUND for a gap in a family: that shard's path */
+} rec_shards;
+
+/*
+ * Expands a file, a folder, a glob, name@N, name@N.ext or name@*, by names alone. With a NULL
+ * `tree`, it looks at the filesystem. Call rec_shards_fini() whatever the result.
+ */
+rec_status rec_shards_find(const char *spec, const rec_tree *tree, rec_shards *shards,
+                           rec_error *err);
+void rec_shards_fini(rec_shards *shards);
+
 /* ---- Scanning: walking a file's frames in steps, in constant memory ---- */
 
 typedef struct rec_scanner rec_scanner;
