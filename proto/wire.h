@@ -30,7 +30,9 @@ enum wire_op {
     WIRE_APPEND = 4,
     WIRE_INFO = 5,
     WIRE_PUBLISH = 6,
-    WIRE_DISCARD = 7
+    WIRE_DISCARD = 7,
+    WIRE_DATASET = 8,
+    WIRE_PROGRESS = 9
 };
 
 enum wire_by {
