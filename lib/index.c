@@ -1,79 +1,21 @@
-/*
- * index.c: record numbers to offsets and back.
- *
- * Boundary N is where record N starts, and the last boundary is the end. One array has the low
- * half of each; a short list has the boundaries at which the high half steps up.
- *
- * Both only grow, so indexes can share them, each seeing a prefix. An index may add in place if it
- * sees all that is stored and wins the next slot. Otherwise it takes a copy of its own first.
- */
+/* index.c: record numbers to offsets and back. */
+#include "index.h"
+
 #include "frame.h"
 #include "status.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
 
-#define FIRST_CAPACITY 16
 #define DIGEST_STRIDE 0x9e3779b97f4a7c15
-
-struct step {
-    size_t boundary; /* the first one with this high half */
-    uint64_t high;   /* in place: its low 32 bits are 0 */
-};
-
-struct storage {
-    atomic_size_t references;
-    atomic_size_t claimed; /* the largest count of the indexes that use it */
-    size_t capacity;       /* in boundaries */
-    size_t step_capacity;
-    struct step *steps;
-    uint32_t lows[];
-};
-
-struct rec_index {
-    struct storage *storage;
-    size_t count;
-    size_t step_count;
-    uint64_t end;
-    uint64_t digest;
-};
-
-static struct storage *storage_new(size_t capacity, size_t step_capacity)
-{
-    struct storage *storage = malloc(sizeof *storage + capacity * sizeof storage->lows[0]);
-    struct step *steps = step_capacity ? malloc(step_capacity * sizeof *steps) : NULL;
-    if (!storage || (step_capacity && !steps)) {
-        free(storage);
-        free(steps);
-        return NULL;
-    }
-    atomic_init(&storage->references, 1);
-    atomic_init(&storage->claimed, 0);
-    storage->capacity = capacity;
-    storage->step_capacity = step_capacity;
-    storage->steps = steps;
-    return storage;
-}
-
-static void storage_unref(struct storage *storage)
-{
-    if (atomic_fetch_sub_explicit(&storage->references, 1, memory_order_acq_rel) > 1)
-        return;
-    free(storage->steps);
-    free(storage);
-}
 
 rec_status rec_index_new(rec_index **index, rec_error *err)
 {
-    rec_index *made = malloc(sizeof *made);
-    struct storage *storage = made ? storage_new(FIRST_CAPACITY, 0) : NULL;
-    if (!storage) {
+    rec_index *made = calloc(1, sizeof *made);
+    if (!made || !storage_grow(made, 0)) {
         free(made);
         return status_no_memory(err);
     }
-    storage->lows[0] = 0;
-    *made = (rec_index){.storage = storage};
+    made->lows[0] = 0;
     *index = made;
     return REC_OK;
 }
@@ -97,57 +39,18 @@ void rec_index_free(rec_index *index)
     free(index);
 }
 
-static size_t grown_capacity(const rec_index *index)
-{
-    return index->count + index->count / 2 + FIRST_CAPACITY;
-}
-
-/* For storage that nobody else uses: realloc() moves a large array without copying it. */
-static bool grow_in_place(rec_index *index)
-{
-    size_t capacity = grown_capacity(index);
-    struct storage *storage =
-        realloc(index->storage, sizeof *storage + capacity * sizeof storage->lows[0]);
-    if (!storage)
-        return false;
-    storage->capacity = capacity;
-    index->storage = storage;
-    return true;
-}
-
-static bool move_to_copy(rec_index *index, size_t steps_needed)
-{
-    struct storage *old = index->storage;
-    struct storage *copy = storage_new(grown_capacity(index), steps_needed * 2);
-    if (!copy)
-        return false;
-    memcpy(copy->lows, old->lows, (index->count + 1) * sizeof old->lows[0]);
-    if (copy->steps && index->step_count > 0)
-        memcpy(copy->steps, old->steps, index->step_count * sizeof old->steps[0]);
-    index->storage = copy;
-    storage_unref(old);
-    return true;
-}
-
 /* Wins the right to write the next boundary, and steps up to `steps_needed`. */
 static bool claim_slot(rec_index *index, size_t steps_needed)
 {
     struct storage *storage = index->storage;
     bool alone = atomic_load_explicit(&storage->references, memory_order_acquire) == 1;
-    bool boundary_fits = index->count + 1 < storage->capacity;
-    bool steps_fit = steps_needed <= storage->step_capacity;
+    bool fits = index->count + 1 < storage->capacity && steps_needed <= storage->step_capacity;
 
-    if (alone && steps_fit) {
-        if (!boundary_fits && !grow_in_place(index))
-            return false;
-    } else {
-        size_t seen = index->count;
-        if (boundary_fits && steps_fit &&
-            atomic_compare_exchange_strong(&storage->claimed, &seen, index->count + 1))
-            return true;
-        if (!move_to_copy(index, steps_needed))
-            return false;
-    }
+    size_t seen = index->count;
+    if (fits && !alone && atomic_compare_exchange_strong(&storage->claimed, &seen, seen + 1))
+        return true;
+    if (!(fits && alone) && !storage_grow(index, steps_needed))
+        return false;
     atomic_store_explicit(&index->storage->claimed, index->count + 1, memory_order_relaxed);
     return true;
 }
@@ -172,7 +75,8 @@ rec_status rec_index_add(rec_index *index, uint64_t payload_size, uint32_t store
         return status_no_memory(err);
 
     index->count++;
-    index->storage->lows[index->count] = (uint32_t)end;
+    index->lows[index->count] = (uint32_t)end;
+    sums_add(&index->sums, (uint32_t)end);
     if (steps_up)
         index->storage->steps[index->step_count++] = (struct step){index->count, end >> 32 << 32};
     index->end = end;
@@ -200,7 +104,7 @@ uint64_t rec_index_offset(const rec_index *index, uint64_t number)
     if (number >= index->count)
         return index->end;
     const struct storage *storage = index->storage;
-    uint64_t low = storage->lows[number];
+    uint64_t low = index->lows[number];
     if (index->step_count == 0 || number < storage->steps[0].boundary)
         return low;
 
@@ -219,7 +123,7 @@ uint64_t rec_index_find(const rec_index *index, uint64_t offset)
     /* Records tend to be alike in size, so the answer is near this guess: gallop out from it. */
     uint64_t low = (uint64_t)((double)offset / (double)index->end * (double)index->count);
     uint64_t high = low + 1;
-    for (uint64_t stride = 1; rec_index_offset(index, low) > offset; stride *= 2) {
+    for (uint64_t stride = 1; low > 0 && rec_index_offset(index, low) > offset; stride *= 2) {
         high = low;
         low -= stride < low ? stride : low;
     }
