@@ -1,16 +1,17 @@
 /*
  * decoder_inflate.c: gzip and zlib streams.
  *
- * ISA-L inflates the bodies. zlib parses the headers, because ISA-L fails on some that arrive in
- * pieces. The trailers are checked here, so that the exact end of each member is known.
+ * This is the wrapping around the bodies. zlib parses the headers, because ISA-L fails on some that
+ * arrive in pieces. The trailers are checked here, so that the exact end of each member is known,
+ * and so that a member can be taken up in its middle.
  */
 #include "decoder.h"
 
 #include "bytes.h"
+#include "inflater/body.h"
 
-#include <isa-l/igzip_lib.h>
+#include <isa-l/crc.h>
 #include <stdlib.h>
-#include <zlib.h>
 
 /* Reads start small and double, so that a look at the first record is cheap. */
 #define FIRST_READ ((size_t)4 << 10)
@@ -19,6 +20,7 @@
 #define GZIP_FIRST_BYTE 0x1f
 #define GZIP_TRAILER_SIZE 8
 #define ZLIB_TRAILER_SIZE 4
+#define ADLER_OF_NOTHING 1
 #define ZLIB_GZIP_ONLY 16       /* added to the window bits */
 #define ZLIB_BEFORE_A_BLOCK 128 /* a flag in data_type */
 
@@ -34,17 +36,18 @@ struct inflater {
     rec_codec codec;
     enum phase phase;
     const char *damage; /* once set, reported by every step */
-    bool draining;      /* ISA-L may have more output without more input */
 
     uint64_t input_file_offset; /* of input[0] */
     size_t input_size;
     size_t input_used;
     size_t read_size;
 
+    uint32_t member_checksum;
+    uint32_t member_size;
     size_t trailer_size;
     uint8_t trailer[GZIP_TRAILER_SIZE];
     z_stream header;
-    struct inflate_state body;
+    struct body body;
     uint8_t input[LARGEST_READ];
 };
 
@@ -68,6 +71,7 @@ static void inflater_destroy(void *decoder)
 {
     struct inflater *inflater = decoder;
     inflateEnd(&inflater->header);
+    body_fini(&inflater->body);
     free(inflater);
 }
 
@@ -106,9 +110,9 @@ static void start_member(struct inflater *inflater)
         inflater->damage = "bytes after the end of the stream";
     } else {
         inflateReset(&inflater->header);
-        isal_inflate_init(&inflater->body);
-        inflater->body.crc_flag = gzip ? ISAL_GZIP_NO_HDR : ISAL_ZLIB_NO_HDR;
-        inflater->trailer_size = 0;
+        body_start(&inflater->body, NULL);
+        inflater->member_checksum = gzip ? 0 : ADLER_OF_NOTHING;
+        inflater->member_size = 0;
         inflater->phase = IN_HEADER;
     }
 }
@@ -130,27 +134,24 @@ static void read_header(struct inflater *inflater, uint8_t *out)
 
 static size_t read_body(struct inflater *inflater, uint8_t *out)
 {
-    struct inflate_state *body = &inflater->body;
-    body->next_in = inflater->input + inflater->input_used;
-    body->avail_in = (uint32_t)(inflater->input_size - inflater->input_used);
-    body->next_out = out;
-    body->avail_out = DECODER_ROOM;
-    int result = isal_inflate(body);
-    size_t produced = body->avail_out < DECODER_ROOM ? DECODER_ROOM - body->avail_out : 0;
-    if (result != ISAL_DECOMP_OK) {
-        inflater->damage = "invalid compressed data";
-        return produced;
-    }
+    size_t used;
+    size_t produced = body_step(&inflater->body, inflater->input + inflater->input_used,
+                                inflater->input_size - inflater->input_used, &used, out);
+    inflater->input_used += used;
+    inflater->member_size += (uint32_t)produced;
+    inflater->member_checksum = inflater->codec == REC_CODEC_GZIP
+                                    ? crc32_gzip_refl(inflater->member_checksum, out, produced)
+                                    : isal_adler32(inflater->member_checksum, out, produced);
 
-    inflater->input_used = inflater->input_size - body->avail_in;
-    inflater->draining = produced > 0 && body->block_state != ISAL_BLOCK_FINISH;
-    if (body->block_state == ISAL_BLOCK_FINISH) {
-        /* Whole bytes left in ISA-L's bit buffer lie beyond the body. */
-        size_t overread = (size_t)body->read_in_length / 8;
+    if (inflater->body.state == BODY_DAMAGED) {
+        inflater->damage = "invalid compressed data";
+    } else if (inflater->body.state == BODY_FINISHED) {
+        size_t overread = body_overread(&inflater->body);
         if (overread <= inflater->input_used)
             inflater->input_used -= overread;
         else
             forget_input(inflater, position(inflater) - overread);
+        inflater->trailer_size = 0;
         inflater->phase = IN_TRAILER;
     }
     return produced;
@@ -166,9 +167,9 @@ static void read_trailer(struct inflater *inflater)
     if (inflater->trailer_size < whole)
         return;
 
-    if ((gzip ? get_le32(trailer) : get_be32(trailer)) != inflater->body.crc)
+    if ((gzip ? get_le32(trailer) : get_be32(trailer)) != inflater->member_checksum)
         inflater->damage = "a trailer with the wrong checksum";
-    else if (gzip && get_le32(trailer + 4) != inflater->body.total_out)
+    else if (gzip && get_le32(trailer + 4) != inflater->member_size)
         inflater->damage = "a trailer with the wrong size";
     inflater->phase = BETWEEN_MEMBERS;
 }
@@ -178,7 +179,7 @@ static rec_status inflater_step(void *decoder, uint8_t *out, size_t *produced, r
     struct inflater *inflater = decoder;
     if (inflater->damage)
         return decoder_fail_damaged(err, inflater->codec, position(inflater), inflater->damage);
-    if (inflater->input_used == inflater->input_size && !inflater->draining) {
+    if (inflater->input_used == inflater->input_size && inflater->body.state != BODY_DRAINING) {
         rec_status status = refill(inflater, err);
         if (status != REC_OK)
             return status;
@@ -202,4 +203,55 @@ static rec_status inflater_step(void *decoder, uint8_t *out, size_t *produced, r
     return REC_OK;
 }
 
-const struct decoder_type decoder_inflate = {inflater_create, inflater_step, inflater_destroy};
+static uint64_t inflater_position(const void *decoder)
+{
+    return position(decoder);
+}
+
+static bool inflater_mark(void *decoder, struct decoder_mark *mark)
+{
+    struct inflater *inflater = decoder;
+    bool in_body = inflater->phase == IN_BODY;
+    if (inflater->damage ||
+        !(in_body ? body_mark(&inflater->body, mark) : inflater->phase == BETWEEN_MEMBERS))
+        return false;
+    mark->file_offset = position(inflater);
+    mark->in_body = in_body;
+    mark->member_checksum = inflater->member_checksum;
+    mark->member_size = inflater->member_size;
+    return true;
+}
+
+static bool inflater_seek(void *decoder, const struct decoder_mark *mark, enum decoder_pace pace)
+{
+    struct inflater *inflater = decoder;
+    if (!body_set_pace(&inflater->body, pace))
+        return false;
+    body_start(&inflater->body, mark->in_body ? mark : NULL);
+    forget_input(inflater, mark->file_offset);
+    inflater->phase = mark->in_body ? IN_BODY : BETWEEN_MEMBERS;
+    inflater->damage = NULL;
+    inflater->member_checksum = mark->member_checksum;
+    inflater->member_size = mark->member_size;
+    return true;
+}
+
+/* ISA-L decodes several symbols at once, and gives none of them if the last is cut or invalid. */
+static bool inflater_is_vague(const void *decoder, rec_status status)
+{
+    const struct inflater *inflater = decoder;
+    const struct body *body = &inflater->body;
+    if (inflater->phase != IN_BODY || body->pace != DECODER_FAST)
+        return false;
+    return body->state == BODY_DAMAGED || (status == REC_INCOMPLETE && body_holds_input(body));
+}
+
+const struct decoder_type decoder_inflate = {
+    .create = inflater_create,
+    .step = inflater_step,
+    .destroy = inflater_destroy,
+    .position = inflater_position,
+    .mark = inflater_mark,
+    .seek = inflater_seek,
+    .is_vague = inflater_is_vague,
+};

@@ -167,4 +167,36 @@ static void unsnapper_destroy(void *decoder)
     free(unsnapper);
 }
 
-const struct decoder_type decoder_snappy = {unsnapper_create, unsnapper_step, unsnapper_destroy};
+static uint64_t unsnapper_position(const void *decoder)
+{
+    const struct unsnapper *unsnapper = decoder;
+    return unsnapper->file_offset;
+}
+
+static bool unsnapper_mark(void *decoder, struct decoder_mark *mark)
+{
+    const struct unsnapper *unsnapper = decoder;
+    if (unsnapper->delivered < unsnapper->block_size)
+        return false;
+    mark->file_offset = unsnapper->file_offset;
+    mark->in_body = false;
+    return true;
+}
+
+static bool unsnapper_seek(void *decoder, const struct decoder_mark *mark, enum decoder_pace pace)
+{
+    (void)pace;
+    struct unsnapper *unsnapper = decoder;
+    unsnapper->file_offset = mark->file_offset;
+    unsnapper->delivered = unsnapper->block_size;
+    return true;
+}
+
+const struct decoder_type decoder_snappy = {
+    .create = unsnapper_create,
+    .step = unsnapper_step,
+    .destroy = unsnapper_destroy,
+    .position = unsnapper_position,
+    .mark = unsnapper_mark,
+    .seek = unsnapper_seek,
+};
