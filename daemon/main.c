@@ -7,6 +7,7 @@
 #include "daemon/net/listener.h"
 #include "daemon/server.h"
 #include "daemon/service/access.h"
+#include "daemon/store/cache/cache.h"
 #include "daemon/store/journals.h"
 #include "daemon/store/root.h"
 
@@ -36,9 +37,11 @@ static int serve(const struct options *options)
     if (status == REC_OK)
         status = listen_on_all(PROTOCOL_BINARY, &options->binary, may_be_public, &error);
     if (status == REC_OK) {
+        cache_init(options->cache_dir, options->cache_size);
         char *banner = banner_compose_blocking(options->writable);
         status = server_run(options, banner, &error);
         free(banner);
+        cache_fini();
     }
     listeners_abandon();
     journals_fini();

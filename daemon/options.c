@@ -7,6 +7,7 @@
 #include <uv.h>
 
 #include "daemon/base/util.h"
+#include "daemon/store/cache/cache.h"
 #include "proto/text.h"
 
 enum kind {
@@ -34,7 +35,10 @@ static const struct flag {
     {"append-to", TEXTS, FIELD(append_to), "GLOB",
      "files that no other program writes, for where that\ncannot be detected", 0, 0},
     {"threads", NUMBER, FIELD(threads), "N", "event loops; default one per usable core", 1, 1024},
-    {"cache-dir", TEXT, FIELD(cache_dir), "DIR", "for what can be rebuilt", 0, 0},
+    {"cache-dir", TEXT, FIELD(cache_dir), "DIR",
+     "indexes, inflated copies and snapshots; default from\nsystemd, else XDG", 0, 0},
+    {"cache-size", SIZE, FIELD(cache_size), "SIZE", "default a tenth of the free disk", 0,
+     INT64_MAX},
     {"state-dir", TEXT, FIELD(state_dir), "DIR",
      "journals and saved tails, for --writable; default from\nsystemd, else XDG", 0, 0},
     {"memory", SIZE, FIELD(memory), "SIZE", "for requests and replies; default half of memory", MIB,
@@ -125,7 +129,7 @@ rec_status options_parse(struct options *options, int argc, char **argv, rec_err
     for (size_t i = 0; i < COUNT_OF(flags); i++)
         known[i] =
             (struct option){flags[i].name, flags[i].kind != SWITCH, NULL, FIRST_FLAG + (int)i};
-    *options = (struct options){0};
+    *options = (struct options){.cache_size = CACHE_DEFAULT_SIZE};
     rec_status status = REC_OK;
     for (int found;
          status == REC_OK && (found = getopt_long(argc, argv, ":h", known, NULL)) >= 0;) {

@@ -20,6 +20,7 @@ struct options {
     char *state_dir;
     char *token_file;
     uint64_t threads;
+    uint64_t cache_size;
     uint64_t memory;
     uint64_t max_record;
     bool writable;

@@ -14,7 +14,7 @@
 #include "daemon/service/service.h"
 #include "daemon/store/appender.h"
 #include "daemon/store/claim.h"
-#include "daemon/store/cursors.h"
+
 #include "daemon/store/indexer.h"
 #include "daemon/store/mapping.h"
 #include "daemon/store/recovery.h"
@@ -22,8 +22,7 @@
 /* How long a client may take to read its last replies. Appends under way are always finished. */
 #define DRAIN_GRACE_MS 3000
 #define DRAIN_POLL_MS 5
-/* Each open file may be mapped, and Linux allows 65,530 mappings by default. */
-#define MAX_OPEN_FILES 32768
+#define MAX_CACHED_NAMES 32768
 
 struct loop_life {
     struct task task;
@@ -48,7 +47,7 @@ static void stop_loop(struct task *task)
     for (size_t i = 0; loop_number() == 0 && i < COUNT_OF(server.signals); i++)
         uv_close((uv_handle_t *)&server.signals[i], NULL);
     watches_stop();
-    views_stop();
+    handles_stop();
     appender_stop();
     service_stop();
     bufs_stop();
@@ -59,7 +58,7 @@ static void check_drained(uv_timer_t *timer)
 {
     const struct loop_life *life = &server.lives[loop_number()];
     bool is_sent = (http_idle() && binary_idle()) || loop_now_ms() >= life->deadline_ms;
-    if (!service_idle() || !views_idle() || !is_sent)
+    if (!service_idle() || !handles_idle() || !is_sent)
         return;
     uv_close((uv_handle_t *)timer, NULL);
     http_stop();
@@ -111,7 +110,7 @@ static void open_for_clients(struct task *task)
 static void start_loop(void)
 {
     bufs_start();
-    views_start();
+    handles_start();
     watches_start();
     appender_start();
     service_start();
@@ -149,7 +148,9 @@ rec_status server_run(const struct options *options, const char *banner, rec_err
     mappings_init();
     pools_init(uv_available_parallelism(), descriptors);
     bufs_init(options->memory);
-    views_init(min_u64(descriptors / 4, MAX_OPEN_FILES));
+    views_init(descriptors / 4);
+    /* Replaced handles linger while requests use them, so the caches leave them some room. */
+    handles_init(min_u64(descriptors / 5, MAX_CACHED_NAMES));
     watches_init();
     claims_init(options->append_to.items);
     appender_init(descriptors / 32);
@@ -168,7 +169,7 @@ rec_status server_run(const struct options *options, const char *banner, rec_err
     pools_fini();
     appender_fini();
     recoveries_fini();
-    cursors_fini();
+    manifests_fini();
     shards_fini();
     watches_fini();
     loops_fini();

@@ -56,15 +56,22 @@ void pool_post(enum pool_id id, struct task *task, void (*run)(struct task *))
 
 void pools_init(unsigned cores, uint64_t descriptors)
 {
-    uint64_t most = max_u64(2, min_u64(descriptors / 64, MAX_THREADS));
+    uint64_t most = max_u64(2, min_u64(descriptors / 128, MAX_THREADS));
     pools[POOL_READ].thread_limit = (unsigned)min_u64(max_u64(16, 2 * cores), most);
+    pools[POOL_OPEN].thread_limit = pools[POOL_READ].thread_limit;
     pools[POOL_COMMIT].thread_limit = (unsigned)min_u64(16, most);
     pools[POOL_SCAN].thread_limit = (unsigned)min_u64(max_u64(2, cores), most);
+    pools[POOL_INFLATE].thread_limit = pools[POOL_SCAN].thread_limit;
     for (struct pool *pool = pools; pool < pools + POOL_COUNT; pool++) {
         pthread_mutex_init(&pool->lock, NULL);
         pthread_cond_init(&pool->wakeup, NULL);
         list_init(&pool->queue);
     }
+}
+
+unsigned pool_threads(enum pool_id id)
+{
+    return pools[id].thread_limit;
 }
 
 void pools_fini(void)

@@ -7,9 +7,11 @@
 #include "daemon/base/util.h"
 
 enum pool_id {
-    POOL_READ,   /* opening, closing, and reads that miss the page cache */
-    POOL_COMMIT, /* appends */
-    POOL_SCAN,   /* work that grows with a file's size */
+    POOL_OPEN,    /* looking names up, which must not queue behind cold reads */
+    POOL_READ,    /* reads that miss the page cache, listings, and closing */
+    POOL_INFLATE, /* reads that have to inflate */
+    POOL_COMMIT,  /* appends */
+    POOL_SCAN,    /* work that grows with a file's size */
     POOL_COUNT
 };
 
@@ -18,6 +20,7 @@ enum pool_id {
 
 /* Threads start when they are first needed. Each may use a few descriptors. */
 void pools_init(unsigned cores, uint64_t descriptors);
+unsigned pool_threads(enum pool_id id);
 /* Runs all that is queued, and ends the threads. */
 void pools_fini(void);
 

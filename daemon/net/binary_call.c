@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "proto/wire_dataset.h"
+
 struct call *call_new(struct connection *connection, const struct wire_header *header)
 {
     struct call *call = must_zalloc(sizeof *call);
@@ -43,6 +45,17 @@ static rec_status set_only_target(struct request *request, struct wire_file file
     return status;
 }
 
+static rec_status mark_datasets(struct request *request, uint16_t flags)
+{
+    if (flags & WIRE_FLAG_PARTIAL && !(flags & WIRE_FLAG_DATASET))
+        return fail_malformed(request);
+    EACH_TARGET(target, request) {
+        target->is_dataset = flags & WIRE_FLAG_DATASET;
+        target->accepts_partial = flags & WIRE_FLAG_PARTIAL;
+    }
+    return REC_OK;
+}
+
 static rec_status decode_read(struct call *call, struct wire_bytes body)
 {
     struct request *request = &call->request;
@@ -52,7 +65,8 @@ static rec_status decode_read(struct call *call, struct wire_bytes body)
     request->read.position = (struct position){read.position, read.by == WIRE_BY_OFFSET};
     request->read.count = read.count;
     request->read.wait_ms = read.wait_ms;
-    return set_only_target(request, read.file);
+    rec_status status = set_only_target(request, read.file);
+    return status == REC_OK ? mark_datasets(request, call->header.flags) : status;
 }
 
 static rec_status decode_batch(struct call *call, struct wire_bytes body)
@@ -68,6 +82,8 @@ static rec_status decode_batch(struct call *call, struct wire_bytes body)
         wire_next_file(&cursor, &file);
         set_target(&request->targets[i], file);
     }
+    if (status == REC_OK)
+        status = mark_datasets(request, call->header.flags);
     if (status == REC_OK)
         status = request_add_items(request, batch.item_count, &request->error);
     for (uint32_t i = 0; i < request->batch.item_count; i++) {
@@ -122,6 +138,45 @@ static rec_status decode_file(struct call *call, struct wire_bytes body)
     return set_only_target(&call->request, file);
 }
 
+static rec_status take_shard_list(struct request *request, struct wire_shards shards)
+{
+    if (shards.count == 0 || shards.count > REC_MAX_SHARDS)
+        return fail_malformed(request);
+    struct manifest *manifest = request->targets->demand.presented = manifest_new(shards.count);
+    const uint8_t *cursor = shards.entries.data;
+    for (size_t i = 0; i < manifest->count; i++) {
+        struct wire_shard shard;
+        wire_next_shard(&cursor, &shard);
+        manifest->entries[i] =
+            (struct manifest_entry){text_of(shard.name), shard.records, shard.digest, 0};
+        if (!shard.name.size ||
+            (i && strcmp(manifest->entries[i - 1].name, manifest->entries[i].name) >= 0))
+            return fail_malformed(request);
+    }
+    return REC_OK;
+}
+
+static rec_status decode_dataset(struct call *call, struct wire_bytes body)
+{
+    struct request *request = &call->request;
+    uint16_t flags = call->header.flags;
+    struct wire_dataset dataset;
+    if (!wire_get_dataset(body, flags, &dataset))
+        return fail_malformed(request);
+    rec_status status =
+        set_only_target(request, (struct wire_file){dataset.spec, dataset.snapshot});
+    if (status == REC_OK)
+        status = mark_datasets(request, flags | WIRE_FLAG_DATASET);
+    if (status == REC_OK && flags & WIRE_FLAG_SHARD_LIST)
+        status = take_shard_list(request, dataset.shards);
+    return status;
+}
+
+static rec_status decode_nothing(struct call *call, struct wire_bytes body)
+{
+    return body.size ? fail_malformed(&call->request) : REC_OK;
+}
+
 /* Each encoder returns the size of the body before its frames, and writes it unless `out` is NULL.
  */
 
@@ -156,10 +211,8 @@ static size_t encode_batch(uint8_t *out, const struct request *request)
     size_t size =
         wire_put_batch_reply(out, (uint16_t)request->target_count, (uint32_t)batch->item_count,
                              batch->first_failed < batch->item_count ? &error : NULL);
-    for (size_t i = 0; out && i < request->target_count; i++) {
-        const struct view *view = request->targets[i].view;
-        wire_set_generation(out, (uint16_t)i, view ? view->facts.generation : 0);
-    }
+    for (size_t i = 0; out && i < request->target_count; i++)
+        wire_set_generation(out, (uint16_t)i, target_version(&request->targets[i]));
     for (uint32_t i = 0; out && i < batch->item_count; i++)
         wire_set_result(out, i,
                         (struct wire_result){batch->items[i].offset, batch->items[i].status});
@@ -168,7 +221,7 @@ static size_t encode_batch(uint8_t *out, const struct request *request)
 
 static size_t encode_info(uint8_t *out, const struct request *request)
 {
-    const struct view *view = request->targets->view;
+    const struct view *view = target_view(request->targets);
     rec_error fault = {0};
     rec_status state = facts_state(&view->facts, &fault);
     struct wire_info_reply reply = {.generation = view->facts.generation,
@@ -180,6 +233,29 @@ static size_t encode_info(uint8_t *out, const struct request *request)
                                     .file = wire_str_of(view->name),
                                     .detail = wire_str_of(fault.detail)};
     return wire_put_info_reply(out, &reply);
+}
+
+static size_t encode_dataset(uint8_t *out, const struct request *request)
+{
+    const struct dataset *dataset = request->targets->handle->dataset;
+    struct wire_dataset_reply reply = {.snapshot = dataset->snapshot,
+                                       .records = dataset->starts[dataset->count],
+                                       .folder = wire_str_of(dataset->folder),
+                                       .shards.count = (uint32_t)dataset->count};
+    size_t size = wire_put_dataset_reply(out, &reply);
+    for (size_t i = 0; i < dataset->count; i++) {
+        const struct manifest_entry *entry = &dataset->manifest->entries[i];
+        struct wire_shard shard = {wire_str_of(entry->name), entry->records, entry->digest};
+        size += wire_put_shard(out ? out + size : NULL, &shard);
+    }
+    return size;
+}
+
+static size_t encode_progress(uint8_t *out, const struct request *request)
+{
+    const struct progress *progress = &request->progress;
+    return wire_put_progress(
+        out, &(struct wire_progress){progress->files, progress->bytes_done, progress->bytes_total});
 }
 
 static size_t encode_published(uint8_t *out, const struct request *request)
@@ -207,13 +283,16 @@ static const struct wire_operation {
     size_t (*encode)(uint8_t *out, const struct request *request);
 } wire_operations[] = {
     [WIRE_HELLO] = {.encode = encode_hello},
-    [WIRE_READ] = {OP_READ, 0, decode_read, encode_span},
-    [WIRE_BATCH] = {OP_BATCH, 0, decode_batch, encode_batch},
+    [WIRE_READ] = {OP_READ, WIRE_FLAG_DATASET | WIRE_FLAG_PARTIAL, decode_read, encode_span},
+    [WIRE_BATCH] = {OP_BATCH, WIRE_FLAG_DATASET | WIRE_FLAG_PARTIAL, decode_batch, encode_batch},
     [WIRE_APPEND] = {OP_APPEND, WIRE_FLAG_EXPECT_OFFSET | WIRE_FLAG_PRODUCER | WIRE_FLAG_STAGED,
                      decode_append, encode_span},
     [WIRE_INFO] = {OP_INFO, 0, decode_file, encode_info},
     [WIRE_PUBLISH] = {OP_PUBLISH, 0, decode_publish, encode_published},
     [WIRE_DISCARD] = {OP_DISCARD, 0, decode_file, NULL},
+    [WIRE_DATASET] = {OP_INFO, WIRE_FLAG_PARTIAL | WIRE_FLAG_SHARD_LIST, decode_dataset,
+                      encode_dataset},
+    [WIRE_PROGRESS] = {OP_PROGRESS, 0, decode_nothing, encode_progress},
 };
 
 enum access call_greet(struct call *call, struct wire_bytes body)

@@ -93,12 +93,11 @@ static enum MHD_Result reply_batch(struct exchange *exchange)
     const struct target *target = request->targets;
     if (request->batch.first_failed < request->batch.item_count)
         return reply_problem(exchange);
-    if (target->error) {
-        request->error = *target->error;
+    if (target_check(target, &request->error) != REC_OK)
         return reply_problem(exchange);
-    }
     struct MHD_Response *response = response_of_bytes(request->data.data, request->data.size);
-    response_add_generation(response, target->view->facts.generation);
+    if (!target->is_dataset)
+        response_add_generation(response, target_version(target));
     response_add_u64(response, "Record-Count", request->batch.item_count);
     return reply_with(exchange, MHD_HTTP_OK, TYPE_BYTES, response);
 }
@@ -107,7 +106,7 @@ const struct route route_batch = {
     .is_post = true,
     .path = "/records/batch",
     .op = OP_BATCH,
-    .parameters = ACCEPTS(FILE) | ACCEPTS(GENERATION) | ACCEPTS(FORMAT),
+    .parameters = ACCEPTS_SOURCE | ACCEPTS(FORMAT),
     .prepare = prepare_batch,
     .take_body = take_positions,
     .reply = reply_batch,

@@ -26,7 +26,8 @@ static rec_status prepare_download(struct exchange *exchange)
         return rec_fail(&request->error, REC_NOT_FOUND, REC_NO_OFFSET,
                         "name a file after /files/; /files, with no slash, lists them");
     if (status == REC_OK)
-        status = query_generation(&exchange->query, &request->targets->generation, &request->error);
+        status = query_version(&exchange->query, PARAM_GENERATION, &request->targets->generation,
+                               &request->error);
     return status;
 }
 
@@ -35,7 +36,7 @@ static bool request_piece(struct exchange *exchange, uint64_t file_offset)
 {
     struct request *request = &exchange->request;
     struct target target = {.name = must_strdup(target_name(request->targets)),
-                            .generation = request->targets->view->facts.generation};
+                            .generation = target_version(request->targets)};
     enum access access = request->access;
     request_fini(request);
     request_init(request, OP_DOWNLOAD, access);
@@ -104,7 +105,7 @@ static enum MHD_Result reply_unsatisfiable(struct exchange *exchange, uint64_t s
 
 static enum MHD_Result reply_download(struct exchange *exchange)
 {
-    const struct view *view = exchange->request.targets->view;
+    const struct view *view = target_view(exchange->request.targets);
     uint64_t size = view->facts.stamp.size;
     char tag[48];
     snprintf(tag, sizeof tag, "\"%016" PRIx64 "-%" PRIu64 "\"", view->facts.generation, size);

@@ -9,13 +9,23 @@
 #include "proto/text.h"
 
 static const char *const names[PARAMETER_COUNT] = {
-    [PARAM_FILE] = "file",         [PARAM_OFFSET] = "offset",
-    [PARAM_INDEX] = "index",       [PARAM_COUNT] = "count",
-    [PARAM_WAIT] = "wait",         [PARAM_GENERATION] = "generation",
-    [PARAM_FORMAT] = "format",     [PARAM_EXPECT_OFFSET] = "expect_offset",
-    [PARAM_PRODUCER] = "producer", [PARAM_SEQUENCE] = "sequence",
-    [PARAM_STAGED] = "staged",     [PARAM_TO] = "to",
-    [PARAM_PREFIX] = "prefix",     [PARAM_AFTER] = "after",
+    [PARAM_FILE] = "file",
+    [PARAM_DATASET] = "dataset",
+    [PARAM_SNAPSHOT] = "snapshot",
+    [PARAM_PARTIAL] = "partial",
+    [PARAM_OFFSET] = "offset",
+    [PARAM_INDEX] = "index",
+    [PARAM_COUNT] = "count",
+    [PARAM_WAIT] = "wait",
+    [PARAM_GENERATION] = "generation",
+    [PARAM_FORMAT] = "format",
+    [PARAM_EXPECT_OFFSET] = "expect_offset",
+    [PARAM_PRODUCER] = "producer",
+    [PARAM_SEQUENCE] = "sequence",
+    [PARAM_STAGED] = "staged",
+    [PARAM_TO] = "to",
+    [PARAM_PREFIX] = "prefix",
+    [PARAM_AFTER] = "after",
     [PARAM_LIMIT] = "limit",
 };
 
@@ -110,20 +120,20 @@ rec_status query_bool(const struct query *query, enum parameter name, bool *valu
                    "1 or 0", err);
 }
 
-rec_status query_generation(const struct query *query, uint64_t *value, rec_error *err)
+rec_status query_version(const struct query *query, enum parameter name, uint64_t *value,
+                         rec_error *err)
 {
-    const char *text = query->values[PARAM_GENERATION];
+    const char *text = query->values[name];
     if (!text)
         return REC_OK;
-    /* Generations are opaque, so other text names no version. Ours are all odd. */
+    /* They are opaque, so other text names no version. Ours are all odd. */
     bool is_ours = strlen(text) == 16 && strspn(text, "0123456789abcdefABCDEF") == 16;
     *value = is_ours ? strtoull(text, NULL, 16) : 0;
     if (*value & 1)
         return REC_OK;
     return rec_fail(err, *text ? REC_STALE : REC_BAD_REQUEST, REC_NO_OFFSET,
-                    "\"%.64s\" is no generation of this file; take it from Record-Generation or "
-                    "from /info",
-                    text);
+                    "\"%.64s\" is no %s that recordd gave out; take it from /info", text,
+                    names[name]);
 }
 
 rec_status query_is_framed(const struct query *query, bool *value, rec_error *err)

@@ -6,6 +6,9 @@
 
 enum parameter {
     PARAM_FILE,
+    PARAM_DATASET,
+    PARAM_SNAPSHOT,
+    PARAM_PARTIAL,
     PARAM_OFFSET,
     PARAM_INDEX,
     PARAM_COUNT,
@@ -45,7 +48,9 @@ rec_status query_ms(const struct query *query, enum parameter name, uint64_t *va
                     rec_error *err);
 /* From 0, 1, false or true. */
 rec_status query_bool(const struct query *query, enum parameter name, bool *value, rec_error *err);
-rec_status query_generation(const struct query *query, uint64_t *value, rec_error *err);
+/* A generation or a snapshot. */
+rec_status query_version(const struct query *query, enum parameter name, uint64_t *value,
+                         rec_error *err);
 /* From format=raw or format=tfrecord. */
 rec_status query_is_framed(const struct query *query, bool *value, rec_error *err);
 

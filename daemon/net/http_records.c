@@ -1,4 +1,7 @@
 /* http_records.c: GET and POST /records. */
+#include <stdlib.h>
+
+#include "daemon/base/percent.h"
 #include "daemon/net/http_reply.h"
 #include "daemon/net/http_routes.h"
 
@@ -50,7 +53,13 @@ static enum MHD_Result reply_read(struct exchange *exchange)
             : response_of_bytes(frames->data + REC_HEADER_SIZE, frames->size - REC_FRAME_OVERHEAD);
     response_add_u64(response, "Record-Offset", span->offset);
     response_add_u64(response, "Record-Next-Offset", span->next_offset);
-    response_add_generation(response, span->generation);
+    const struct view *view = exchange->request.read.first_view;
+    response_add_generation(response, view->facts.generation);
+    if (exchange->request.targets->is_dataset) {
+        char *name = percent_encode(view->name);
+        response_add_text(response, "Record-File", name);
+        free(name);
+    }
     if (span->index != REC_NO_OFFSET)
         response_add_u64(response, "Record-Index", span->index);
     if (exchange->is_framed)
@@ -61,8 +70,8 @@ static enum MHD_Result reply_read(struct exchange *exchange)
 const struct route route_read = {
     .path = "/records",
     .op = OP_READ,
-    .parameters = ACCEPTS(FILE) | ACCEPTS(OFFSET) | ACCEPTS(INDEX) | ACCEPTS(COUNT) |
-                  ACCEPTS(WAIT) | ACCEPTS(GENERATION) | ACCEPTS(FORMAT),
+    .parameters = ACCEPTS_SOURCE | ACCEPTS(OFFSET) | ACCEPTS(INDEX) | ACCEPTS(COUNT) |
+                  ACCEPTS(WAIT) | ACCEPTS(FORMAT),
     .prepare = prepare_read,
     .reply = reply_read,
 };
@@ -117,7 +126,7 @@ static enum MHD_Result reply_append(struct exchange *exchange)
     json_add_u64(json, "next_offset", span->next_offset);
     json_add_u64(json, "index", span->index);
     json_add_u64(json, "count", span->count);
-    json_add_generation(json, span->generation);
+    json_add_version(json, "generation", span->generation);
     if (is_duplicate)
         must_have(cJSON_AddTrueToObject(json, "duplicate"));
     return reply_json(exchange, is_duplicate ? MHD_HTTP_OK : MHD_HTTP_CREATED, json);

@@ -6,29 +6,50 @@
 #include "daemon/net/http_routes.h"
 #include "daemon/service/trace.h"
 
-static enum MHD_Result reply_info(struct exchange *exchange)
+/* In a snapshot, `records` may be fewer than the file has by now. */
+static void describe_file(cJSON *json, const struct view *view, uint64_t records)
 {
-    const struct view *view = exchange->request.targets->view;
     const struct facts *facts = &view->facts;
     rec_error fault;
     rec_status state = facts_state(facts, &fault);
-    cJSON *json = must_have(cJSON_CreateObject());
     json_add_text(json, "file_path", view->name);
     json_add_text(json, "compression", rec_codec_name(facts->codec));
-    json_add_u64(json, "records", rec_index_count(facts->index));
-    json_add_u64(json, "end_offset", rec_index_end(facts->index));
+    json_add_u64(json, "records", records);
+    json_add_u64(json, "end_offset", rec_index_offset(facts->index, records));
     json_add_u64(json, "size", facts->stamp.size);
     json_add_text(json, "state", rec_status_name(state));
-    json_add_generation(json, facts->generation);
+    json_add_version(json, "generation", facts->generation);
     if (state != REC_OK)
         json_add_text(json, "detail", fault.detail);
+}
+
+static void describe_dataset(cJSON *json, const struct dataset *dataset)
+{
+    json_add_u64(json, "records", dataset->starts[dataset->count]);
+    json_add_version(json, "snapshot", dataset->snapshot);
+    cJSON *files = must_have(cJSON_AddArrayToObject(json, "files"));
+    for (size_t i = 0; i < dataset->count; i++) {
+        cJSON *entry = json_add_entry(files);
+        describe_file(entry, dataset->views[i], dataset->starts[i + 1] - dataset->starts[i]);
+        json_add_u64(entry, "first_index", dataset->starts[i]);
+    }
+}
+
+static enum MHD_Result reply_info(struct exchange *exchange)
+{
+    const struct handle *handle = exchange->request.targets->handle;
+    cJSON *json = must_have(cJSON_CreateObject());
+    if (handle->dataset)
+        describe_dataset(json, handle->dataset);
+    else
+        describe_file(json, handle->view, rec_index_count(handle->view->facts.index));
     return reply_json(exchange, MHD_HTTP_OK, json);
 }
 
 const struct route route_info = {
     .path = "/info",
     .op = OP_INFO,
-    .parameters = ACCEPTS(FILE) | ACCEPTS(GENERATION),
+    .parameters = ACCEPTS_SOURCE,
     .prepare = route_set_target,
     .reply = reply_info,
 };
@@ -105,10 +126,11 @@ static void add_traced_file(cJSON *entry, const struct traced_file *file)
     json_add_text(entry, "compression", rec_codec_name(file->codec));
     json_add_text(entry, "state", rec_status_name(file->state));
     must_have(cJSON_AddBoolToObject(entry, "indexed", file->is_indexed));
+    json_add_u64(entry, "indexed_bytes", file->scanned_size);
     json_add_u64(entry, "records", file->records);
     json_add_u64(entry, "end_offset", file->end_offset);
     json_add_u64(entry, "size", file->size);
-    json_add_generation(entry, file->generation);
+    json_add_version(entry, "generation", file->generation);
     json_add_u64(entry, "reads", file->usage.reads);
     json_add_u64(entry, "records_read", file->usage.records_read);
     json_add_u64(entry, "bytes_read", file->usage.bytes_read);
@@ -143,6 +165,10 @@ static enum MHD_Result reply_trace(struct exchange *exchange)
     cJSON *recoveries = must_have(cJSON_AddArrayToObject(json, "recoveries"));
     for (size_t i = 0; i < report->recovery_count; i++)
         add_recovery(json_add_entry(recoveries), &report->recoveries[i]);
+    cJSON *indexing = must_have(cJSON_AddObjectToObject(json, "indexing"));
+    json_add_u64(indexing, "files", report->progress.files);
+    json_add_u64(indexing, "bytes_done", report->progress.bytes_done);
+    json_add_u64(indexing, "bytes_total", report->progress.bytes_total);
     uint64_t now_ns = uv_hrtime();
     for (size_t i = 0; i < report->file_count; i++)
         add_traced_file(json_add_entry(files), &report->files[i]);

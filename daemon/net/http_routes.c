@@ -38,17 +38,37 @@ rec_status route_find(const char *method, const char *path, const struct route *
     return rec_fail(err, REC_BAD_REQUEST, REC_NO_OFFSET, "this URL takes only %s", *allowed);
 }
 
+static const char *misuse_in(const struct query *query)
+{
+    const char *const *values = query->values;
+    /* An empty name is likelier an unset variable than a wish for the only file. */
+    if (values[PARAM_FILE] && !*values[PARAM_FILE])
+        return "file= is empty; name a file that /files lists";
+    if (values[PARAM_DATASET] && !*values[PARAM_DATASET])
+        return "dataset= is empty; the served directory itself is dataset=.";
+    if (values[PARAM_DATASET] && (values[PARAM_FILE] || values[PARAM_GENERATION]))
+        return "a data set takes snapshot, and neither file nor generation";
+    if (!values[PARAM_DATASET] && (values[PARAM_SNAPSHOT] || values[PARAM_PARTIAL]))
+        return "snapshot and partial need dataset=SPEC";
+    return NULL;
+}
+
 rec_status route_set_target(struct exchange *exchange)
 {
+    const struct query *query = &exchange->query;
     struct request *request = &exchange->request;
-    const char *name = exchange->query.values[PARAM_FILE];
-    rec_status status = request_add_targets(request, 1, &request->error);
-    request->targets->name = must_strdup(name ? name : "");
-    /* It is likelier an unset variable than a wish for the only file. */
-    if (name && !*name)
-        return rec_fail(&request->error, REC_BAD_REQUEST, REC_NO_OFFSET,
-                        "file= is empty; name a file that /files lists");
+    rec_error *err = &request->error;
+    rec_status status = request_add_targets(request, 1, err);
+    struct target *target = request->targets;
+    target->is_dataset = query->values[PARAM_DATASET];
+    const char *name = query->values[target->is_dataset ? PARAM_DATASET : PARAM_FILE];
+    target->name = must_strdup(name ? name : "");
+    if (misuse_in(query))
+        return rec_fail(err, REC_BAD_REQUEST, REC_NO_OFFSET, "%s", misuse_in(query));
     if (status == REC_OK)
-        status = query_generation(&exchange->query, &request->targets->generation, &request->error);
+        status = query_bool(query, PARAM_PARTIAL, &target->accepts_partial, err);
+    if (status == REC_OK)
+        status = query_version(query, target->is_dataset ? PARAM_SNAPSHOT : PARAM_GENERATION,
+                               &target->generation, err);
     return status;
 }

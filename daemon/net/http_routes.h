@@ -25,7 +25,9 @@ extern const struct route route_download, route_publish, route_discard;
 /* If the path is known but the method is wrong, sets `allowed` to the right ones. */
 rec_status route_find(const char *method, const char *path, const struct route **route,
                       const char **allowed, rec_error *err);
-/* Sets the request's one target from `file` and `generation`. */
+#define ACCEPTS_SOURCE                                                                             \
+    (ACCEPTS(FILE) | ACCEPTS(GENERATION) | ACCEPTS(DATASET) | ACCEPTS(SNAPSHOT) | ACCEPTS(PARTIAL))
+/* Sets the request's one target from those parameters. */
 rec_status route_set_target(struct exchange *exchange);
 
 #endif

@@ -21,7 +21,7 @@ static enum MHD_Result reply_publish(struct exchange *exchange)
     json_add_text(json, "file_path", change->to);
     json_add_u64(json, "records", change->records);
     json_add_u64(json, "end_offset", change->end_offset);
-    json_add_generation(json, change->generation);
+    json_add_version(json, "generation", change->generation);
     if (change->append.is_duplicate)
         must_have(cJSON_AddTrueToObject(json, "duplicate"));
     return reply_json(exchange, MHD_HTTP_OK, json);

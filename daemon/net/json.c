@@ -31,11 +31,11 @@ void json_add_text(cJSON *object, const char *key, const char *text)
     free(valid);
 }
 
-void json_add_generation(cJSON *object, uint64_t generation)
+void json_add_version(cJSON *object, const char *key, uint64_t version)
 {
     char digits[17];
-    snprintf(digits, sizeof digits, "%016" PRIx64, generation);
-    json_add_text(object, "generation", digits);
+    snprintf(digits, sizeof digits, "%016" PRIx64, version);
+    json_add_text(object, key, digits);
 }
 
 cJSON *json_add_entry(cJSON *array)

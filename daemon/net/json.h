@@ -10,7 +10,8 @@
 void json_add_u64(cJSON *object, const char *key, uint64_t value);
 /* Bytes that are not UTF-8 become U+FFFD. */
 void json_add_text(cJSON *object, const char *key, const char *text);
-void json_add_generation(cJSON *object, uint64_t generation);
+/* A generation or a snapshot. */
+void json_add_version(cJSON *object, const char *key, uint64_t version);
 /* Adds a new object to `array`. */
 cJSON *json_add_entry(cJSON *array);
 

@@ -1,20 +1,20 @@
-/* locate.h: finds a record in an index, or says why there is none. */
+/* locate.h: finds records in indexes, or says why there are none. */
 #ifndef DAEMON_LOCATE_H
 #define DAEMON_LOCATE_H
 
 #include "daemon/service/reading.h"
 
-struct place {
-    uint64_t number;
-    uint64_t offset;
-    uint64_t size; /* of the frame */
-};
-
 /*
- * The target has passed target_check(). On failure, only place->offset is set, perhaps to
- * REC_NO_OFFSET. If the index does not reach far enough, this asks for more and gives REC_BUSY.
+ * Sets `extent` to the record's frame. The target has passed target_check(). On failure, only the
+ * offset and the view are set, perhaps to none. If another handle is needed first, this asks for
+ * one, and gives REC_BUSY.
  */
-rec_status locate(struct target *target, struct position position, struct place *place,
+rec_status locate(struct target *target, struct position position, struct extent *extent,
                   rec_error *err);
+/*
+ * Extends a located frame over at most `count` records of its file, within `max_bytes` unless it is
+ * the one frame, and not over a record that cannot be read.
+ */
+void locate_run(struct target *target, struct extent *extent, uint64_t count, uint64_t max_bytes);
 
 #endif

@@ -9,17 +9,19 @@ static rec_status plan(struct request *request)
     rec_status status = target_check(request->targets, &request->error);
     if (status != REC_OK)
         return status;
-    const struct view *view = request->targets->view;
+    struct view *view = target_view(request->targets);
     if (!view->facts.is_record_file && !name_is_metadata(view->name)) {
         request->error = view->facts.end;
         return request->error.status;
     }
     uint64_t size = view->facts.stamp.size;
-    struct extent extent = {
+    reading_reserve(request, 1);
+    *request->fetch.extents = (struct extent){
+        .view = view,
         .kind = EXTENT_BYTES,
         .offset = download->file_offset,
         .size = min_u64(download->max_size, size - min_u64(size, download->file_offset))};
-    return extent.size ? reading_plan_one(request, extent) : REC_OK;
+    return reading_plan(request, request->fetch.extents->size > 0);
 }
 
 static void finish(struct request *request, rec_status status)

@@ -22,6 +22,7 @@ static void add_file(const struct shard *shard, void *context)
         .codec = facts->codec,
         .state = facts_state(facts, NULL),
         .is_indexed = facts->indexed,
+        .scanned_size = facts->indexed ? facts->stamp.size : facts->scanned_size,
         .usage = shard->usage,
     };
 }
@@ -37,7 +38,7 @@ static void visit_loop(struct task *task)
 {
     struct request *request = CONTAINER_OF(task, struct request, job.task);
     struct trace_report *report = request->trace;
-    views_flush_usage();
+    handles_flush_usage();
     report->op_count += trace_copy(report->ops + report->op_count);
     qsort(report->ops, report->op_count, sizeof *report->ops, latest_first);
     report->op_count = min_u64(report->op_count, TRACE_OPS);
@@ -46,6 +47,7 @@ static void visit_loop(struct task *task)
         return;
     }
     shards_visit(TRACE_FILES, add_file, report);
+    report->progress = progress_now();
     report->recovery_count = recoveries_copy(report->recoveries);
     service_finish(request, REC_OK);
 }

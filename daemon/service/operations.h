@@ -13,6 +13,10 @@ void op_info(struct request *request);
 void op_files(struct request *request);
 void op_download(struct request *request);
 void op_trace(struct request *request);
+void op_progress(struct request *request);
+
+/* The part of op_read() for data sets. */
+void op_read_dataset(struct request *request);
 
 /* Ends the wait of a read, if it is waiting. */
 void op_read_hurry(struct request *request);

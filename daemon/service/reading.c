@@ -1,77 +1,77 @@
 #include "daemon/service/reading.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
+#include <string.h>
 
+#include "daemon/service/currency.h"
 #include "daemon/store/names.h"
 
 #define MAX_REPLACEMENTS 3
 
-#define EACH_TARGET(each, request)                                                                 \
-    for (struct target * (each) = (request)->targets;                                              \
-         (each) < (request)->targets + (request)->target_count; (each)++)
-
 static void advance(struct request *request);
 
-void target_want_index(struct target *target, struct goal goal)
+rec_status reading_reserve(struct request *request, size_t count)
 {
-    target->wants_index = true;
-    target->goal.records = max_u64(target->goal.records, goal.records);
-    target->goal.end_offset = max_u64(target->goal.end_offset, goal.end_offset);
+    rec_status status = REC_OK;
+    if (count > 1)
+        status =
+            buf_reserve(&request->extent_memory, count * sizeof(struct extent), &request->error);
+    request->fetch.extents =
+        count > 1 ? (struct extent *)(void *)request->extent_memory.data : &request->only_extent;
+    return status;
 }
 
-rec_status target_check(const struct target *target, rec_error *err)
+rec_status reading_plan(struct request *request, size_t count)
 {
-    if (target->error) {
-        if (err)
-            *err = *target->error;
-        return target->error->status;
-    }
-    if (target->generation && target->generation != target->view->facts.generation)
-        return rec_fail(err, REC_STALE, REC_NO_OFFSET,
-                        "the file has been replaced: its generation is %016" PRIx64
-                        ", not %016" PRIx64 "; start again with the new one",
-                        target->view->facts.generation, target->generation);
-    return REC_OK;
-}
-
-rec_status reading_plan_one(struct request *request, struct extent extent)
-{
-    rec_status status = buf_reserve(&request->data, extent.size, &request->error);
+    struct extent *extents = request->fetch.extents;
+    uint64_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += extents[i].size;
+    rec_status status = buf_reserve(&request->data, total, &request->error);
     if (status != REC_OK)
         return status;
-    request->only_extent = extent;
-    request->only_extent.view = request->targets->view;
-    request->only_extent.into = request->data.data;
-    request->fetch.extents = &request->only_extent;
-    request->fetch.count = 1;
+    uint8_t *into = request->data.data;
+    for (size_t i = 0; i < count; i++) {
+        extents[i].into = into;
+        into += extents[i].size;
+    }
+    request->fetch.count = count;
     return REC_OK;
 }
 
-void reading_note_payload(const struct extent *extent)
+bool reading_take(struct request *request, const struct extent *extent)
 {
     const struct view *view = extent->view;
     bool is_damaged = extent->status == REC_DATA_LOSS;
     if (is_damaged ? extent->offset < view->facts.damage_offset
                    : extent->status == REC_OK && extent->offset == view->facts.damage_offset)
         shard_note_payload(view->shard, view->facts.content_id, extent->offset, is_damaged);
+    if (extent->status != REC_OK)
+        return false;
+
+    /* Close the gap that a failed extent has left. */
+    struct buf *data = &request->data;
+    if (extent->into != data->data + data->size)
+        memmove(data->data + data->size, extent->into, extent->size);
+    data->size += extent->size;
+    struct usage *usage = extent->usage;
+    usage->reads += usage->last_request != request->started_ns;
+    usage->last_request = request->started_ns;
+    usage->records_read += extent->count;
+    usage->bytes_read += extent->size;
+    return true;
 }
 
-static void set_outcome(struct target *target, struct view *view, const rec_error *error)
+static void open_target(struct target *target, handle_callback *done)
 {
-    view_unref(target->view);
-    target->view = view;
-    target->is_fresh = true;
-    if (error) {
-        target->error = must_zalloc(sizeof *error);
-        *target->error = *error;
-    }
+    struct source source = target_source(target);
+    target->request->opening_count++;
+    handle_open(&source, &target->demand, done, target);
 }
 
-static void opened(void *context, struct view *view, const rec_error *error)
+static void opened(void *context, struct handle *handle, const rec_error *error, const char *shard)
 {
     struct target *target = context;
-    set_outcome(target, view, error);
+    target_settle(target, handle, error, shard);
     if (--target->request->opening_count == 0)
         advance(target->request);
 }
@@ -80,14 +80,13 @@ static void opened(void *context, struct view *view, const rec_error *error)
 static bool open_targets(struct request *request)
 {
     EACH_TARGET(target, request) {
-        bool must_open = target->wants_index || target->is_changed;
-        target->wants_index = target->is_changed = false;
-        if (target->error || (target->view && !must_open))
+        bool must_open = target->must_open || target->is_changed;
+        target->must_open = target->is_changed = false;
+        if (target->error || (target->handle && !must_open))
             continue;
-        if (!must_open && (target->view = view_cached(target->name)))
-            continue;
-        request->opening_count++;
-        view_open(target->name, target->goal, opened, target);
+        struct source source = target_source(target);
+        if (must_open || !(target->handle = handle_cached(&source)))
+            open_target(target, opened);
     }
     return request->opening_count > 0;
 }
@@ -101,39 +100,32 @@ static void finish(struct request *request)
  * A file that is being appended to may never be current. What was read from it still holds if the
  * generation is the same afterwards.
  */
-static void confirmed(void *context, struct view *view, const rec_error *error)
+static void confirmed(void *context, struct handle *handle, const rec_error *error,
+                      const char *shard)
 {
     struct target *target = context;
     struct request *request = target->request;
-    if (view && view->facts.generation == target->view->facts.generation) {
-        target->is_changed = false;
-        view_unref(view);
-    } else if (view && ++target->replacements > MAX_REPLACEMENTS) {
+    if (handle && !request->is_outdated && currency_confirms(request, target, handle)) {
+        handle_unref(handle);
+    } else if (handle && !request->is_outdated && ++target->replacements > MAX_REPLACEMENTS) {
         rec_error restless;
         rec_fail(&restless, REC_STALE, REC_NO_OFFSET,
-                 "the file keeps being rewritten; retry when its writer has finished");
-        view_unref(view);
-        set_outcome(target, NULL, &restless);
+                 "it keeps being rewritten; retry when its writer has finished");
+        handle_unref(handle);
+        request->is_outdated = true;
+        target_settle(target, NULL, &restless, NULL);
     } else {
-        set_outcome(target, view, error);
+        /* From here on, the extents may point to views that are gone. */
+        request->is_outdated = true;
+        target_settle(target, handle, error, shard);
     }
+    target->is_changed = false;
     if (--request->opening_count > 0)
         return;
-    bool is_confirmed = true;
-    EACH_TARGET(other, request) {
-        is_confirmed &= !other->is_changed;
-        other->is_changed = false;
-    }
-    if (is_confirmed)
-        finish(request);
-    else
+    if (request->is_outdated)
         advance(request);
-}
-
-static void check_views(struct request *request)
-{
-    EACH_TARGET(target, request)
-        target->is_changed = target->view && !view_is_current(target->view);
+    else
+        finish(request);
 }
 
 /* Returns false if the request has to go back to the start. */
@@ -144,28 +136,26 @@ static bool conclude(struct request *request)
             return false;
     }
     EACH_TARGET(target, request) {
-        if (target->is_changed) {
-            request->opening_count++;
-            view_open(target->name, (struct goal){0}, confirmed, target);
-        }
+        if (target->is_changed)
+            open_target(target, confirmed);
     }
     if (request->opening_count == 0)
         finish(request);
     return true;
 }
 
-static void fetch_in_pool(struct job *job)
+static void checked_in_pool(struct task *task)
 {
-    struct request *request = CONTAINER_OF(job, struct request, job);
-    fetch_blocking(&request->fetch);
-    check_views(request);
-}
-
-static void fetched_in_pool(struct job *job)
-{
-    struct request *request = CONTAINER_OF(job, struct request, job);
+    struct request *request = CONTAINER_OF(task, struct request, job.task);
     if (!conclude(request))
         advance(request);
+}
+
+static void fetched_in_pool(struct fetch *fetch)
+{
+    struct request *request = CONTAINER_OF(fetch, struct request, fetch);
+    currency_check_blocking(request);
+    loop_post(request->job.home, &request->job.task, checked_in_pool);
 }
 
 static void advance(struct request *request)
@@ -173,20 +163,20 @@ static void advance(struct request *request)
     while (!open_targets(request)) {
         request->fetch.count = request->fetch.done = 0;
         request->data.size = 0;
+        request->is_outdated = false;
+        request->suspect = NULL;
+        request->error_file = NULL;
         request->status = request->steps->plan(request);
-        bool wants_index = false;
-        bool needs_pool = false;
-        EACH_TARGET(target, request) {
-            wants_index |= target->wants_index;
-            needs_pool |= target->view && target->view->needs_pool;
-        }
-        if (wants_index)
+        bool must_open = false;
+        EACH_TARGET(target, request)
+            must_open |= target->must_open;
+        if (must_open)
             continue;
-        if (needs_pool || !fetch_cached(&request->fetch)) {
-            pool_run(POOL_READ, &request->job, fetch_in_pool, fetched_in_pool);
+        if (!fetch_cached(&request->fetch) || !currency_check(request)) {
+            request->job.home = loop_current();
+            fetch_start(&request->fetch, fetched_in_pool);
             return;
         }
-        check_views(request);
         if (conclude(request))
             return;
     }
@@ -199,7 +189,7 @@ void reading_start(struct request *request, const struct reading_steps *steps)
         rec_error error;
         target->request = request;
         if (request->op == OP_BATCH && name_check(target->name, &error) != REC_OK)
-            set_outcome(target, NULL, &error);
+            target_settle(target, NULL, &error, NULL);
     }
     advance(request);
 }

@@ -13,8 +13,8 @@
 
 struct reading_steps {
     /*
-     * Fills request->fetch, which starts empty; or calls target_want_index(). Every target has a
-     * view or an error. A failure is passed on to `finish`, once the views have proved current.
+     * Fills request->fetch, which starts empty; or sets some target's must_open. Every target has a
+     * handle or an error. A failure is passed on to `finish`, once the views have proved current.
      */
     rec_status (*plan)(struct request *request);
     /* Ends in service_finish(), or leads to another reading_start(). */
@@ -23,13 +23,12 @@ struct reading_steps {
 
 void reading_start(struct request *request, const struct reading_steps *steps);
 
-/* Asks for a view whose index reaches `goal`, and for another plan. */
-void target_want_index(struct target *target, struct goal goal);
-/* REC_OK if the target is open, at the generation that the request asked for. */
-rec_status target_check(const struct target *target, rec_error *err);
-/* Plans to fetch one extent into request->data. */
-rec_status reading_plan_one(struct request *request, struct extent extent);
-/* Remembers what a fetched extent showed about the payload that it starts with. */
-void reading_note_payload(const struct extent *extent);
+/* Makes room for `count` extents at request->fetch.extents. */
+rec_status reading_reserve(struct request *request, size_t count);
+/* Plans to fetch the first `count` of them into request->data, one behind the other. */
+rec_status reading_plan(struct request *request, size_t count);
+/* Notes what a fetched extent showed about its first payload. If it is sound, adds it to the data.
+ */
+bool reading_take(struct request *request, const struct extent *extent);
 
 #endif

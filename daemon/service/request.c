@@ -15,17 +15,15 @@ void request_init(struct request *request, enum op op, enum access access)
 
 void request_fini(struct request *request)
 {
-    for (size_t i = 0; i < request->target_count; i++) {
-        free(request->targets[i].name);
-        free(request->targets[i].error);
-        view_unref(request->targets[i].view);
-    }
+    EACH_TARGET(target, request)
+        target_fini(target);
     if (request->targets != &request->only_target)
         free(request->targets);
     buf_fini(&request->data);
+    buf_fini(&request->extent_memory);
     if (request->op == OP_BATCH) {
         buf_fini(&request->batch.item_memory);
-        buf_fini(&request->batch.extent_memory);
+
     } else if (request->op == OP_APPEND || request->op == OP_PUBLISH || request->op == OP_DISCARD) {
         free(request->write.producer);
         free(request->write.to);
@@ -66,17 +64,10 @@ rec_status request_add_items(struct request *request, size_t count, rec_error *e
     return status;
 }
 
-const char *target_name(const struct target *target)
-{
-    return target->view ? target->view->name : target->name;
-}
-
 const char *request_error_file(const struct request *request)
 {
-    const struct target *target = request->target_count == 1 ? request->targets : NULL;
-    const struct batch_request *batch = &request->batch;
-    if (request->op == OP_BATCH && batch->first_failed < batch->item_count)
-        target = &request->targets[batch->items[batch->first_failed].target];
-    const char *name = target ? target_name(target) : NULL;
+    const char *name = request->error_file;
+    if (!name && request->target_count == 1)
+        name = target_name(request->targets);
     return name && *name ? name : NULL;
 }

@@ -5,9 +5,10 @@
 #include "daemon/base/buf.h"
 #include "daemon/base/pool.h"
 #include "daemon/service/access.h"
+#include "daemon/service/target.h"
 #include "daemon/store/change.h"
-#include "daemon/store/fetch.h"
 #include "daemon/store/listing.h"
+#include "daemon/store/progress.h"
 #include "daemon/store/watch.h"
 
 enum op {
@@ -20,25 +21,8 @@ enum op {
     OP_FILES,
     OP_DOWNLOAD,
     OP_TRACE,
+    OP_PROGRESS,
     OP_COUNT
-};
-
-/* A file that a request names. */
-struct target {
-    char *name;          /* owned; empty for the only file */
-    uint64_t generation; /* 0 for any */
-
-    /* Afterwards: the version that was read, or why there is none. */
-    struct view *view;
-    rec_error *error;
-
-    /* The service's own. */
-    struct request *request;
-    struct goal goal;
-    bool wants_index; /* the view does not reach `goal` */
-    bool is_fresh;    /* the view was opened after the request arrived */
-    bool is_changed;  /* the file differs from the view */
-    unsigned replacements;
 };
 
 /* Where a record is. */
@@ -70,7 +54,8 @@ struct read_request {
     uint64_t count;
     uint64_t wait_ms;
 
-    struct span span; /* its frames are in `data` */
+    struct span span;              /* its frames are in `data` */
+    const struct view *first_view; /* where the first record is */
 
     struct follower follower;
     bool is_parked;
@@ -86,8 +71,6 @@ struct batch_request {
 
     /* The frames of the sound items are in `data`. If any item failed, `error` describes it. */
     size_t first_failed; /* item_count if none did */
-
-    struct buf extent_memory;
 };
 
 /* An append, a publish or a discard. */
@@ -136,10 +119,12 @@ struct request {
         struct download_request download;
         struct files_request files;
         struct trace_report *trace; /* output */
+        struct progress progress;   /* output */
     };
 
     rec_status status;
     rec_error error;
+    const char *error_file; /* if it is not simply the one target */
 
     /* The service's own. */
     struct target only_target;
@@ -153,7 +138,16 @@ struct request {
     size_t opening_count;
     struct fetch fetch;
     struct extent only_extent;
+    struct buf extent_memory;
+    const struct view
+        *suspect; /* the plan has failed in a way that a damaged index would explain */
+    unsigned audit_failures;
+    bool is_outdated; /* what was fetched has not been confirmed */
 };
+
+#define EACH_TARGET(each, request)                                                                 \
+    for (struct target * (each) = (request)->targets;                                              \
+         (each) < (request)->targets + (request)->target_count; (each)++)
 
 void request_init(struct request *request, enum op op, enum access access);
 void request_fini(struct request *request);
@@ -163,6 +157,5 @@ rec_status request_add_targets(struct request *request, size_t count, rec_error 
 rec_status request_add_items(struct request *request, size_t count, rec_error *err);
 /* The name of the file that `error` is about, or NULL. */
 const char *request_error_file(const struct request *request);
-const char *target_name(const struct target *target);
 
 #endif

@@ -21,6 +21,7 @@ static const struct operation {
     [OP_FILES] = {"files", ACCESS_READ, op_files, NULL},
     [OP_DOWNLOAD] = {"download", ACCESS_READ, op_download, NULL},
     [OP_TRACE] = {"trace", ACCESS_READ, op_trace, NULL},
+    [OP_PROGRESS] = {"progress", ACCESS_READ, op_progress, NULL},
 };
 
 static struct service_options settings;

@@ -25,6 +25,7 @@ struct traced_file {
     rec_codec codec;
     rec_status state;
     bool is_indexed;
+    uint64_t scanned_size;
     struct usage usage;
 };
 
@@ -35,6 +36,7 @@ struct trace_report {
     size_t file_count;
     struct recovery recoveries[MAX_RECOVERIES];
     size_t recovery_count;
+    struct progress progress;
 };
 
 /* On each loop. */

@@ -58,7 +58,7 @@ static void let_go(struct lane *lane)
     claim_drop_blocking(lane->shard);
     pthread_mutex_unlock(&lane->shard->committing);
     shard_close_blocking(lane->shard);
-    shard_unref(lane->shard);
+    shard_unref_blocking(lane->shard);
     lane->shard = NULL;
 }
 
@@ -135,7 +135,7 @@ static rec_status hold(struct lane *lane, struct shard *shard, const char *name,
         let_go(lane);
         pthread_mutex_lock(&shard->committing);
         shard->is_ours |= is_created;
-        shard->is_new |= is_created;
+        shard->is_new = shard->is_new || is_created;
         status = claim_take_blocking(shard, name, err);
         pthread_mutex_unlock(&shard->committing);
         if (status == REC_OK) {
@@ -144,7 +144,7 @@ static rec_status hold(struct lane *lane, struct shard *shard, const char *name,
         }
     }
     shard_close_blocking(shard);
-    shard_unref(shard);
+    shard_unref_blocking(shard);
     return status;
 }
 

@@ -1,6 +1,6 @@
 /*
  * What a change of stamp means:
- *   longer, sampled bytes as they were    appended to: the index goes on from its end
+ *   longer, sampled bytes as they were    appended to: the index goes on; see also recount.h
  *   same size, sampled bytes as they were perhaps only touched: doubtful until a rescan
  *   anything else                         other content: a new generation
  */
@@ -8,14 +8,18 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "daemon/base/pool.h"
+#include "daemon/store/cache/saved_index.h"
+#include "daemon/store/cache/unpacked.h"
 
 #define SAMPLE_PIECES 6
 #define SAMPLE_PIECE_SIZE 1024
 
-static _Atomic uint64_t last_content_id;
+/* Up to this size, a rescan is so quick that growth need not be taken on trust. */
+#define ALWAYS_RESCANNED (256 * KIB)
 
 static rec_status read_stamp(int fd, struct stamp *stamp, rec_error *err)
 {
@@ -56,17 +60,10 @@ uint64_t examine_next_generation(const struct facts *facts)
     return hash_mix(facts->generation, (uint64_t)facts->stamp.changed_ns) | 1;
 }
 
-static rec_index *empty_index(void)
-{
-    rec_index *index = NULL;
-    rec_index_new(&index, NULL);
-    return must_have(index);
-}
-
 static rec_status name_generation(const struct shard *shard, rec_file *file, struct facts *facts,
                                   rec_error *err)
 {
-    rec_index *first_record = empty_index();
+    rec_index *first_record = saved_index_new();
     rec_scanner *scanner = NULL;
     rec_status status = REC_OK;
     if (facts->is_record_file)
@@ -84,11 +81,10 @@ static rec_status name_generation(const struct shard *shard, rec_file *file, str
 static rec_status look_afresh(const struct shard *shard, struct stamp stamp, struct facts *facts,
                               rec_error *err)
 {
-    *facts = (struct facts){.content_id = ++last_content_id,
-                            .stamp = stamp,
-                            .codec = REC_CODEC_NONE,
-                            .damage_offset = REC_NO_OFFSET};
-    struct prefix prefix = {shard->fd, stamp.size};
+    *facts =
+        (struct facts){.stamp = stamp, .codec = REC_CODEC_NONE, .damage_offset = REC_NO_OFFSET};
+    uv_random(NULL, NULL, &facts->content_id, sizeof facts->content_id, 0, NULL);
+    struct prefix prefix = {.fd = shard->fd, .size = stamp.size};
     rec_file *file = prefix_file(&prefix);
     rec_status status = rec_detect(file, &facts->codec, &facts->end);
     facts->is_record_file = status == REC_OK;
@@ -99,7 +95,7 @@ static rec_status look_afresh(const struct shard *shard, struct stamp stamp, str
         status = name_generation(shard, file, facts, err);
     rec_file_close(file, NULL);
     if (status == REC_OK)
-        facts->index = empty_index();
+        facts->index = saved_index_new();
     return status;
 }
 
@@ -115,7 +111,8 @@ static void start_over(struct shard *shard, enum difference change, struct facts
 {
     struct facts *old = &shard->facts;
     /* Without a whole index from before, a rescan would have nothing to compare with. */
-    fresh->doubtful = change == TOUCHED && old->is_record_file && (old->indexed || old->doubtful);
+    fresh->doubtful = change == TOUCHED && old->is_record_file &&
+                      (old->indexed || old->doubtful || fresh->stamp.size > old->stamp.size);
     if (fresh->doubtful || change == GROWN) {
         fresh->generation = old->generation;
     } else if (change != FIRST_SIGHT) {
@@ -134,52 +131,122 @@ static void start_over(struct shard *shard, enum difference change, struct facts
     *old = *fresh;
 }
 
-/* Of the facts, stamp, codec and is_record_file change only under `examining`. */
-static rec_status take_in(struct shard *shard, struct stamp stamp, rec_error *err)
+static rec_status renew(struct shard *shard, enum difference change, struct stamp stamp,
+                        uint32_t sample, rec_error *err)
 {
-    const struct facts *old = &shard->facts;
+    struct facts fresh;
+    rec_status status = look_afresh(shard, stamp, &fresh, err);
+    if (status != REC_OK)
+        return status;
+    fresh.sample = sample;
+    pthread_mutex_lock(&shard->lock);
+    uint64_t old_content_id = shard->facts.content_id;
+    bool was_compressed = shard->facts.codec > REC_CODEC_NONE;
+    start_over(shard, change, &fresh);
+    shard_publish(shard);
+    pthread_mutex_unlock(&shard->lock);
+    if (was_compressed)
+        unpacked_forget_blocking(old_content_id);
+    return REC_OK;
+}
+
+/* These parts of the facts change only under `examining`, but a scan copies over them. */
+struct known {
+    struct stamp stamp;
+    uint32_t sample;
+    rec_codec codec;
+    bool is_record_file;
+};
+
+static struct known known_of(struct shard *shard)
+{
+    const struct facts *facts = &shard->facts;
+    pthread_mutex_lock(&shard->lock);
+    struct known known = {facts->stamp, facts->sample, facts->codec, facts->is_record_file};
+    pthread_mutex_unlock(&shard->lock);
+    return known;
+}
+
+static rec_status take_in(struct shard *shard, struct known old, struct stamp stamp, rec_error *err)
+{
     enum difference change = shard->serial ? REPLACED : FIRST_SIGHT;
     /* The new sample comes first: a rewrite between the two must not pass for growth. */
     uint32_t sample = 0;
     uint32_t old_part = 0;
     rec_status status = take_sample(shard->fd, stamp.size, &sample, err);
-    if (status == REC_OK && change == REPLACED && stamp.size >= old->stamp.size) {
-        status = take_sample(shard->fd, old->stamp.size, &old_part, err);
-        if (old_part == shard->sample)
-            change = stamp.size > old->stamp.size || stamp.size == 0 ? GROWN : TOUCHED;
+    if (status == REC_OK && change == REPLACED && stamp.size >= old.stamp.size) {
+        status = take_sample(shard->fd, old.stamp.size, &old_part, err);
+        if (old_part == old.sample)
+            change = stamp.size > old.stamp.size || stamp.size == 0 ? GROWN : TOUCHED;
     }
-    bool goes_on = change == GROWN && old->is_record_file && old->stamp.size > 0;
-    struct facts fresh;
-    if (status == REC_OK && !goes_on)
-        status = look_afresh(shard, stamp, &fresh, err);
     if (status != REC_OK)
         return status;
+    if (change != GROWN || !old.is_record_file || old.stamp.size == 0)
+        return renew(shard, change, stamp, sample, err);
+    if (old.codec == REC_CODEC_NONE && old.stamp.size <= ALWAYS_RESCANNED)
+        return renew(shard, TOUCHED, stamp, sample, err);
 
-    shard->sample = sample;
     pthread_mutex_lock(&shard->lock);
-    if (goes_on) {
-        shard->facts.stamp = stamp;
-        shard->facts.indexed = false;
-    } else {
-        start_over(shard, change, &fresh);
-    }
+    shard->facts.stamp = stamp;
+    shard->facts.sample = sample;
+    shard->facts.indexed = false;
+    shard->facts.is_unconfirmed = true;
+    shard->foreign_size = stamp.size;
     shard_publish(shard);
     pthread_mutex_unlock(&shard->lock);
     return REC_OK;
 }
 
+/* What was saved is only where the comparison starts. */
+static void recall(struct shard *shard)
+{
+    struct facts saved;
+    if (!saved_index_load_blocking(&shard->identity, &saved))
+        return;
+    pthread_mutex_lock(&shard->saving);
+    shard_note_saved(shard, &saved);
+    pthread_mutex_unlock(&shard->saving);
+    pthread_mutex_lock(&shard->lock);
+    shard->facts = saved;
+    shard->facts.scanned_size = saved.codec == REC_CODEC_NONE ? rec_index_end(saved.index) : 0;
+    shard_publish(shard);
+    pthread_mutex_unlock(&shard->lock);
+}
+
 static rec_status compare(struct shard *shard, rec_error *err)
 {
+    if (!shard->serial)
+        recall(shard);
+    struct known old = known_of(shard);
     struct stamp stamp = {0};
     rec_status status = read_stamp(shard->fd, &stamp, err);
-    if (status != REC_OK || (shard->serial && stamp_equal(stamp, shard->facts.stamp)))
+    if (status != REC_OK || (shard->serial && stamp_equal(stamp, old.stamp)))
         return status;
-    if (shard->serial && stamp.size == shard->facts.stamp.size) {
-        /* A write sets the times before the size. Let an append that is under way show itself. */
+    /* A write sets the times before the size. Let an append that is under way show itself. */
+    if (shard->serial && stamp.size == old.stamp.size &&
+        time(NULL) - stamp.modified_ns / 1000000000 <= 1) {
         usleep(5000);
         status = read_stamp(shard->fd, &stamp, err);
     }
-    return status == REC_OK ? take_in(shard, stamp, err) : status;
+    return status == REC_OK ? take_in(shard, old, stamp, err) : status;
+}
+
+bool examine_start_over_blocking(struct shard *shard, uint64_t content_id, bool is_replaced)
+{
+    if (shard_reopen_blocking(shard, NULL) != REC_OK)
+        return false;
+    rec_error error;
+    /* A commit builds on the facts that it began with. */
+    pthread_mutex_lock(&shard->committing);
+    pthread_mutex_lock(&shard->examining);
+    struct known old = known_of(shard);
+    bool is_done = shard->content_id != content_id ||
+                   (!shard->is_writing && renew(shard, is_replaced ? REPLACED : GROWN, old.stamp,
+                                                old.sample, &error) == REC_OK);
+    pthread_mutex_unlock(&shard->examining);
+    pthread_mutex_unlock(&shard->committing);
+    shard_close_blocking(shard);
+    return is_done;
 }
 
 rec_status examine_blocking(struct shard *shard, rec_error *err)
@@ -196,8 +263,9 @@ bool examine_begin_write_blocking(struct shard *shard, const struct facts *facts
     MAY_BLOCK();
     struct stamp stamp = {0};
     pthread_mutex_lock(&shard->examining);
-    bool unchanged = read_stamp(shard->fd, &stamp, NULL) == REC_OK &&
-                     stamp_equal(stamp, facts->stamp) && stamp_equal(stamp, shard->facts.stamp);
+    bool unchanged =
+        read_stamp(shard->fd, &stamp, NULL) == REC_OK && stamp_equal(stamp, facts->stamp) &&
+        stamp_equal(stamp, known_of(shard).stamp) && shard->content_id == facts->content_id;
     shard->is_writing = unchanged;
     pthread_mutex_unlock(&shard->examining);
     return unchanged;
@@ -220,7 +288,7 @@ static void take_in_growth(struct facts *facts, const struct growth *growth)
 static uint64_t generation_of_new(const struct shard *shard, const struct growth *growth)
 {
     struct facts facts = {.is_record_file = true, .codec = growth->codec};
-    struct prefix prefix = {shard->fd, growth->file_size};
+    struct prefix prefix = {.fd = shard->fd, .size = growth->file_size};
     rec_file *file = prefix_file(&prefix);
     name_generation(shard, file, &facts, NULL);
     rec_file_close(file, NULL);
@@ -232,7 +300,8 @@ bool examine_end_write_blocking(struct shard *shard, const struct growth *growth
     MAY_BLOCK();
     struct facts *facts = &shard->facts;
     pthread_mutex_lock(&shard->examining);
-    uint64_t size = growth ? growth->file_size : facts->stamp.size;
+    struct known old = known_of(shard);
+    uint64_t size = growth ? growth->file_size : old.stamp.size;
     struct stat about;
     bool is_examined = fstat(shard->fd, &about) == 0;
     /* If it is not as we left it, the next look finds a stamp that differs, and sorts that out. */
@@ -240,12 +309,12 @@ bool examine_end_write_blocking(struct shard *shard, const struct growth *growth
                              ? stamp_of(&about)
                              : (struct stamp){size, 0, 0};
     uint64_t generation = 0;
-    if (growth && shard->is_new && facts->stamp.size == 0)
+    if (growth && shard->is_new && old.stamp.size == 0)
         generation = generation_of_new(shard, growth);
-    shard->is_new &= is_examined && about.st_size == 0;
+    shard->is_new = shard->is_new && is_examined && about.st_size == 0;
     /* Should this fail, the old sample stays, and the next change starts a generation. */
     if (growth)
-        take_sample(shard->fd, size, &shard->sample, NULL);
+        take_sample(shard->fd, size, &old.sample, NULL);
 
     pthread_mutex_lock(&shard->lock);
     if (growth)
@@ -253,6 +322,7 @@ bool examine_end_write_blocking(struct shard *shard, const struct growth *growth
     if (generation)
         facts->generation = generation;
     facts->stamp = stamp;
+    facts->sample = old.sample;
     shard_publish(shard);
     pthread_mutex_unlock(&shard->lock);
     shard->is_writing = false;

@@ -6,6 +6,12 @@
 
 rec_status examine_blocking(struct shard *shard, rec_error *err);
 
+/*
+ * Drops the index of that content, if it is still the shard's: because the file `is_replaced`, or
+ * else because the index is damaged. Returns false if that has to be tried again.
+ */
+bool examine_start_over_blocking(struct shard *shard, uint64_t content_id, bool is_replaced);
+
 /* The records that a commit has added. */
 struct growth {
     rec_index *index; /* with them; it is taken over */

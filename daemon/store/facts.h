@@ -14,18 +14,21 @@ struct stamp {
 };
 
 struct facts {
-    uint64_t serial;     /* rises whenever anything below changes */
-    uint64_t content_id; /* unique in this process; changes when the index has to start over */
-    uint64_t generation; /* not to be relied on while `doubtful` */
-    struct stamp stamp;  /* no byte past stamp.size is ever read */
+    rec_index *index;
+    uint64_t content_id; /* random; changes when the index has to start over, and names the cache */
+    uint64_t damage_offset; /* the first record seen with a bad payload, or REC_NO_OFFSET */
+    uint64_t serial;        /* rises whenever anything here changes */
+    uint64_t generation;    /* not to be relied on while `doubtful` */
+    struct stamp stamp;     /* no byte past stamp.size is ever read */
+    uint32_t sample;        /* a checksum of some of the bytes below stamp.size */
     rec_codec codec;
     bool is_record_file; /* if not, `end` says why */
     bool doubtful;       /* rewritten, perhaps with the same records: a rescan will tell */
+    bool is_unconfirmed; /* others have made it grow, and only the sample says that that was all */
     bool indexed;        /* the index reaches the clean end or the first break, and `end` is set */
-    rec_index *index;
-    uint64_t verified_end;  /* payloads before this offset have been checked */
-    uint64_t damage_offset; /* the first record seen with a bad payload, or REC_NO_OFFSET */
-    rec_error end;          /* what a read finds after the last record */
+    uint64_t scanned_size; /* about how many stored bytes the index covers */
+    uint64_t verified_end; /* payloads before this offset have been checked */
+    rec_error end;         /* what a read finds after the last record */
 };
 
 /* How far the index must reach, unless the file ends first. A zeroed goal needs no index. */

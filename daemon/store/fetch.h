@@ -2,41 +2,36 @@
 #ifndef DAEMON_FETCH_H
 #define DAEMON_FETCH_H
 
-#include "daemon/store/view.h"
-
-enum extent_kind {
-    EXTENT_FRAME,  /* exactly one frame */
-    EXTENT_FRAMES, /* as many sound frames as there are, up to `count`; at least one */
-    EXTENT_BYTES   /* stored bytes, unchecked and not inflated */
-};
-
-struct extent {
-    struct view *view;
-    uint64_t offset;
-    uint64_t size; /* EXTENT_FRAMES: afterwards, that of the sound frames */
-    uint8_t *into;
-    uint32_t count; /* EXTENT_FRAMES: afterwards, the number of sound frames */
-    uint8_t kind;
-    uint8_t status; /* afterwards, a rec_status */
-};
+#include "daemon/store/extent.h"
 
 struct fetch {
     struct extent *extents;
     size_t count;
     size_t done;         /* extents before this one are read and sound; start with 0 */
-    size_t first_failed; /* after fetch_blocking(): `count` if none did */
+    size_t first_failed; /* afterwards: `count` if none did */
     rec_error error;     /* of the first that failed */
+
+    struct task task;
+    void (*finish)(struct fetch *fetch);
+    struct extent **order;
+    atomic_size_t parts_left;
 };
 
 /* On a loop: reads what is in the page cache. Returns whether that was all, and all is sound. */
 bool fetch_cached(struct fetch *fetch);
-/* Reads the rest. It alone reports failures, so whatever fails on a loop is read a second time. */
-void fetch_blocking(struct fetch *fetch);
+/*
+ * Reads the rest in the pools, and calls `finish` from one of them. It alone reports failures, so
+ * whatever fails on a loop is read a second time.
+ */
+void fetch_start(struct fetch *fetch, void (*finish)(struct fetch *));
 
-/* For the two halves above. */
-rec_status extent_verify(struct extent *extent, uint64_t got, rec_error *err);
-/* Reads through the mapping once this many in a row have found their bytes cached. */
-#define FETCH_WARM_HITS 256
-void fetch_note_hit(struct shard *shard, bool hit);
+/* For fetch_inflated.c: the extents of one compressed file are a part that runs on its own. */
+void fetch_inflated(struct fetch *fetch, struct extent **extents, size_t count);
+void fetch_fail(struct fetch *fetch, struct extent *extent, const rec_error *error);
+/* Copies the result of the extent before, if it is for the same record. */
+bool fetch_repeats(struct extent **extents, size_t place);
+void fetch_end_part(struct fetch *fetch);
+/* Rises when the calling thread has to wait for the disk. */
+long fetch_blocks_read(void);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "daemon/base/pool.h"
 #include "daemon/store/examine.h"
+#include "daemon/store/progress.h"
 
 #define SLICE_BYTES (8 * MIB)
 
@@ -22,7 +23,7 @@ static rec_status resume(struct scan *scan, int fd, const struct facts *facts,
     if (scan->scanner && (scan->content_id != facts->content_id ||
                           rec_scanner_offset(scan->scanner) != options.offset))
         scan_fini(scan);
-    scan->prefix = (struct prefix){fd, facts->stamp.size};
+    scan->prefix = (struct prefix){.fd = fd, .size = facts->stamp.size};
     if (scan->scanner)
         return REC_OK;
     scan->content_id = facts->content_id;
@@ -31,16 +32,12 @@ static rec_status resume(struct scan *scan, int fd, const struct facts *facts,
     return rec_scanner_new(scan->file, &options, &scan->scanner, err);
 }
 
-/* Whether the status says how the file ends, and not that we failed to read it. */
-static bool is_an_end(rec_status status)
+/* Only a compressed stream is costly to take up again, and only some are likely to go on. */
+static void keep_if_useful(struct scan *scan, const struct facts *facts, rec_status status)
 {
-    return status == REC_OUT_OF_RANGE || status == REC_INCOMPLETE || status == REC_DATA_LOSS;
-}
-
-/* Only a compressed stream that may go on is costly to take up again. */
-static void keep_if_useful(struct scan *scan, rec_codec codec, rec_status status)
-{
-    if (status != REC_OK && (status != REC_INCOMPLETE || codec == REC_CODEC_NONE))
+    bool may_grow =
+        status == REC_INCOMPLETE || (status == REC_OUT_OF_RANGE && facts->is_unconfirmed);
+    if (facts->codec == REC_CODEC_NONE || (status != REC_OK && !may_grow))
         scan_fini(scan);
 }
 
@@ -54,9 +51,12 @@ static void extend_index(struct shard *shard, struct slice *slice)
     if (status == REC_OK && max_records > 0)
         status = rec_scanner_run(shard->indexing.scanner, facts->index, max_records, SLICE_BYTES,
                                  &slice->error);
-    keep_if_useful(&shard->indexing, facts->codec, status);
+    facts->scanned_size = scan_has_ended(status)
+                              ? facts->stamp.size
+                              : max_u64(facts->scanned_size, shard->indexing.prefix.read_up_to);
+    keep_if_useful(&shard->indexing, facts, status);
 
-    facts->indexed = is_an_end(status);
+    facts->indexed = scan_has_ended(status);
     if (facts->indexed)
         facts->end = slice->error;
     else
@@ -67,6 +67,8 @@ static void extend_index(struct shard *shard, struct slice *slice)
         if (rec_index_digest(facts->index) != slice->trusted_digest)
             facts->generation = examine_next_generation(facts);
     }
+    if (facts->indexed)
+        shard_save_blocking(shard, facts, false);
 }
 
 static void verify_payloads(struct shard *shard, struct slice *slice)
@@ -105,6 +107,8 @@ static void merge(struct shard *shard, const struct facts *found, bool was_index
         merged.serial = facts->serial;
         merged.indexed = found->indexed && stamp_equal(found->stamp, facts->stamp);
         merged.stamp = facts->stamp;
+        merged.sample = facts->sample;
+        merged.is_unconfirmed = facts->is_unconfirmed;
         merged.damage_offset = facts->damage_offset;
         merged.verified_end = facts->verified_end;
         facts_fini(facts);
@@ -145,6 +149,17 @@ static void answer_waiters(struct shard *shard, const struct slice *slice, struc
     }
 }
 
+/* Called with the lock held. `files` is 1 as a scan starts, and -1 as it ends. */
+static void count_progress(struct shard *shard, uint64_t scanned, int files)
+{
+    const struct facts *facts = &shard->facts;
+    uint64_t left = files < 0 || facts->indexed
+                        ? 0
+                        : facts->stamp.size - min_u64(facts->stamp.size, facts->scanned_size);
+    progress_add(files, (int64_t)scanned, (int64_t)(scanned + left - shard->counted_size));
+    shard->counted_size = left;
+}
+
 static void run_slice(struct task *task)
 {
     struct shard *shard = CONTAINER_OF(task, struct shard, scan_task);
@@ -158,8 +173,8 @@ static void run_slice(struct task *task)
     pthread_mutex_unlock(&shard->lock);
 
     bool is_indexing = !slice.facts.indexed;
-    slice.status = stopping ? rec_fail(&slice.error, REC_BUSY, REC_NO_OFFSET, "recordd is stopping")
-                            : shard_reopen_blocking(shard, &slice.error);
+    uint64_t scanned_before = slice.facts.scanned_size;
+    slice.status = indexer_begin_slice_blocking(shard, &slice.error);
     if (slice.status == REC_OK) {
         if (is_indexing)
             extend_index(shard, &slice);
@@ -176,6 +191,7 @@ static void run_slice(struct task *task)
     bool goes_on =
         !list_empty(&shard->index_waiters) || (slice.status == REC_OK && !shard->facts.indexed);
     shard->is_scanning = goes_on;
+    count_progress(shard, slice.facts.scanned_size - scanned_before, goes_on ? 0 : -1);
     pthread_mutex_unlock(&shard->lock);
 
     facts_fini(&slice.facts);
@@ -187,7 +203,7 @@ static void run_slice(struct task *task)
     if (goes_on)
         pool_post(POOL_SCAN, task, run_slice);
     else
-        shard_unref(shard);
+        shard_unref_blocking(shard);
 }
 
 static void start_scan(struct shard *shard)
@@ -209,6 +225,8 @@ void indexer_await(struct shard *shard, struct index_waiter *waiter)
         list_append(&shard->index_waiters, &waiter->link);
         shard->is_scanning = true;
     }
+    if (must_start)
+        count_progress(shard, 0, 1);
     pthread_mutex_unlock(&shard->lock);
     if (must_start)
         start_scan(shard);
@@ -221,6 +239,8 @@ void indexer_begin(struct shard *shard)
     pthread_mutex_lock(&shard->lock);
     bool must_start = !shard->facts.indexed && !shard->is_scanning;
     shard->is_scanning |= must_start;
+    if (must_start)
+        count_progress(shard, 0, 1);
     pthread_mutex_unlock(&shard->lock);
     if (must_start)
         start_scan(shard);
@@ -229,4 +249,15 @@ void indexer_begin(struct shard *shard)
 void indexer_stop(void)
 {
     stopping = true;
+}
+
+bool indexer_is_stopping(void)
+{
+    return stopping;
+}
+
+rec_status indexer_begin_slice_blocking(struct shard *shard, rec_error *err)
+{
+    return stopping ? rec_fail(err, REC_BUSY, REC_NO_OFFSET, "recordd is stopping")
+                    : shard_reopen_blocking(shard, err);
 }

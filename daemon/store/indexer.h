@@ -26,5 +26,8 @@ void indexer_await(struct shard *shard, struct index_waiter *waiter);
 void indexer_begin(struct shard *shard);
 /* Ends all scans soon; their waiters, and later ones, get REC_BUSY. */
 void indexer_stop(void);
+bool indexer_is_stopping(void);
+/* For any work in slices: makes the caller an opener of the shard, unless all is stopping. */
+rec_status indexer_begin_slice_blocking(struct shard *shard, rec_error *err);
 
 #endif

@@ -57,7 +57,7 @@ static rec_status consider_file(struct listing *listing, const char *name, rec_e
         status = rec_file_size(file, &size, err);
     if (status == REC_OK && !listing->of_staged &&
         !(listing->with_metadata && name_is_metadata(name))) {
-        bool is_marker = size == 0 && name_is_companion(name);
+        bool is_marker = size == 0 && rec_name_is_companion(name);
         status = is_marker ? REC_NOT_RECORD_FILE : rec_detect(file, &codec, err);
     }
     rec_file_close(file, NULL);
@@ -86,11 +86,7 @@ static rec_status read_folder(const struct listing *listing, const char *folder,
         bool is_staged = listing->of_staged && name_is_staged(entry->d_name);
         if (entry->d_name[0] == '.' && !is_staged)
             continue;
-        struct stat about;
-        bool is_folder = entry->d_type == DT_DIR;
-        if (entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN)
-            is_folder =
-                !fstatat(dirfd(entries), entry->d_name, &about, 0) && S_ISDIR(about.st_mode);
+        bool is_folder = root_is_folder_blocking(entries, entry);
         if (listing->of_staged && is_staged == is_folder)
             continue;
         char *leaf = is_staged ? name_from_staged(entry->d_name) : must_strdup(entry->d_name);

@@ -37,39 +37,11 @@ rec_status name_check(const char *name, rec_error *err)
     return REC_OK;
 }
 
-bool name_is_hidden(const char *name)
-{
-    for (const char *part = name; *part; part = next_part(part)) {
-        if (part[0] == '.' && part[1] != '/')
-            return true;
-    }
-    return false;
-}
-
 bool name_has_suffix(const char *name, const char *suffix)
 {
     size_t length = strlen(name);
     size_t suffix_length = strlen(suffix);
     return length >= suffix_length && !strcasecmp(name + length - suffix_length, suffix);
-}
-
-bool name_is_companion(const char *name)
-{
-    static const char *const suffixes[] = {".crc", ".json", ".txt",     ".yaml",
-                                           ".yml", ".idx",  ".tfindex", ".md"};
-    /* Only as the whole name: license_plates.tfrecord is data. */
-    static const char *const names[] = {"_SUCCESS", "README",  "README.rst", "LICENSE",
-                                        "LICENCE",  "COPYING", "NOTICE"};
-    const char *base = base_name(name);
-    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
-        if (name_has_suffix(base, suffixes[i]))
-            return true;
-    }
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (!strcasecmp(base, names[i]))
-            return true;
-    }
-    return false;
 }
 
 bool name_is_metadata(const char *name)
@@ -83,7 +55,7 @@ rec_status name_check_new(const char *name, rec_error *err)
     const char *base = base_name(name);
     if (!*base || !strcmp(base, "."))
         return rec_fail(err, REC_BAD_REQUEST, REC_NO_OFFSET, "give the name of a file");
-    if (name_is_hidden(name) || name_is_companion(name))
+    if (rec_name_is_hidden(name) || rec_name_is_companion(name))
         return rec_fail(
             err, REC_BAD_REQUEST, REC_NO_OFFSET,
             "\"%.200s\" is hidden, or of a kind that holds no records; choose another name", name);

@@ -8,10 +8,6 @@
 rec_status name_check(const char *name, rec_error *err);
 /* Refuses a name that no new record file may have. */
 rec_status name_check_new(const char *name, rec_error *err);
-/* Whether any part of the path starts with a dot. */
-bool name_is_hidden(const char *name);
-/* Whether it is of a kind that lies beside shards: _SUCCESS, a README, an index and the like. */
-bool name_is_companion(const char *name);
 /* Whether it is one of the two descriptions of a data set that are served as they are. */
 bool name_is_metadata(const char *name);
 /* Ignores letter case. */

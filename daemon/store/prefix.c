@@ -8,7 +8,7 @@
 static int read_prefix(void *context, uint64_t file_offset, void *into, size_t size, size_t *done)
 {
     MAY_BLOCK();
-    const struct prefix *prefix = context;
+    struct prefix *prefix = context;
     ssize_t got = 0;
     if (file_offset < prefix->size)
         got =
@@ -16,6 +16,8 @@ static int read_prefix(void *context, uint64_t file_offset, void *into, size_t s
     if (got < 0)
         return errno;
     *done = (size_t)got;
+    if (got > 0)
+        prefix->read_up_to = file_offset + (uint64_t)got;
     return 0;
 }
 

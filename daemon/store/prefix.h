@@ -4,10 +4,11 @@
 
 #include "record.h"
 
-/* It hides bytes that are not yet examined or not yet durable. Both fields may change later. */
+/* It hides bytes that are not yet examined or not yet durable. The first two may change later. */
 struct prefix {
     int fd;
     uint64_t size;
+    uint64_t read_up_to; /* where the latest read ended */
 };
 
 /* Borrows `prefix`. Free the result with rec_file_close(). */

@@ -92,7 +92,7 @@ static bool tend(const char *journal_name, const char *name)
     if (is_there && tend_file(shard, name, &error) != REC_OK)
         log_notice("cannot recover %s yet: %s; its next append will try again", name, error.detail);
     shard_close_blocking(shard);
-    shard_unref(shard);
+    shard_unref_blocking(shard);
     return is_there;
 }
 

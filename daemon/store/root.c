@@ -160,8 +160,10 @@ static rec_status open_as(mode_t type, const char *name, enum purpose purpose, i
         status = rec_fail(err, REC_CONFLICT, REC_NO_OFFSET, "\"%s\" is not a folder", name);
     else if (type == S_IFREG && !S_ISREG(about.st_mode))
         status = rec_fail(err, REC_NOT_RECORD_FILE, REC_NO_OFFSET,
-                          "this is %s, not a record file; /files lists the record files",
-                          S_ISDIR(about.st_mode) ? "a directory" : "a pipe, socket or device");
+                          "this is %s; /files lists the record files",
+                          S_ISDIR(about.st_mode)
+                              ? "a directory, which can be read as a data set but not as a file"
+                              : "a pipe, socket or device, not a record file");
     else if ((*fd = root_reopen_blocking(path_fd, O_RDONLY)) < 0)
         status = rec_fail_errno(err, errno, REC_NO_OFFSET, "user %u cannot open it", geteuid());
     close(path_fd);
@@ -177,6 +179,21 @@ rec_status root_open_folder_blocking(const char *name, enum purpose purpose, int
                                      rec_error *err)
 {
     return open_as(S_IFDIR, name, purpose, fd, err);
+}
+
+bool root_stat_blocking(const char *name, struct stat *about)
+{
+    char path[2 * PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", root.folder, name);
+    return stat(path, about) == 0;
+}
+
+bool root_is_folder_blocking(DIR *entries, const struct dirent *entry)
+{
+    struct stat about;
+    if (entry->d_type != DT_LNK && entry->d_type != DT_UNKNOWN)
+        return entry->d_type == DT_DIR;
+    return fstatat(dirfd(entries), entry->d_name, &about, 0) == 0 && S_ISDIR(about.st_mode);
 }
 
 /* Creates `part` of `name` in `folder`: the file if it is the last part, else a folder. */

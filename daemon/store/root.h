@@ -6,6 +6,9 @@
 #ifndef DAEMON_ROOT_H
 #define DAEMON_ROOT_H
 
+#include <dirent.h>
+#include <sys/stat.h>
+
 #include "record.h"
 
 enum purpose {
@@ -27,6 +30,10 @@ rec_status root_open_blocking(const char *name, enum purpose purpose, int *fd, r
 /* Opens a folder; the empty name is the served directory. */
 rec_status root_open_folder_blocking(const char *name, enum purpose purpose, int *fd,
                                      rec_error *err);
+/* A quick look that may follow a link outside: compare the result, and never show it. */
+bool root_stat_blocking(const char *name, struct stat *about);
+/* Whether an entry of an open folder is a folder, or a link to one. */
+bool root_is_folder_blocking(DIR *entries, const struct dirent *entry);
 /* Opens the file behind `fd` again, with other flags. Returns -1 and sets errno on failure. */
 int root_reopen_blocking(int fd, int flags);
 /* Creates an empty file and its folders. REC_CONFLICT if the name is taken. */

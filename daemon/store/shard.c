@@ -10,16 +10,27 @@
 #include <unistd.h>
 
 #include "daemon/base/pool.h"
-#include "daemon/store/cursors.h"
-#include "daemon/store/mapping.h"
+#include "daemon/store/cache/saved_index.h"
 
-#define MAX_SHARDS 65536
+/* An unused shard costs a KiB, and a mapping of its index. */
+#define MAX_UNUSED 4096
 
 static struct {
     pthread_mutex_t lock; /* guards the rest; before any shard's lock */
     struct table by_identity;
     struct list recent; /* the least recently opened first */
-} registry = {.lock = PTHREAD_MUTEX_INITIALIZER, .recent = {&registry.recent, &registry.recent}};
+    struct list unused; /* the longest unused first */
+    size_t unused_count;
+} registry = {.lock = PTHREAD_MUTEX_INITIALIZER,
+              .recent = {&registry.recent, &registry.recent},
+              .unused = {&registry.unused, &registry.unused}};
+
+uint64_t identity_key(const struct identity *identity)
+{
+    /* Device numbers change across reboots, so they serve only where nothing else does. */
+    return hash_mix(hash_mix(0, identity->inode),
+                    identity->birth ? identity->birth : identity->device);
+}
 
 /* Unknown filesystems count as remote: that costs speed, where the opposite could stall a loop. */
 static bool is_remote(int fd)
@@ -52,7 +63,9 @@ static struct shard *shard_new(struct identity identity, bool remote)
     pthread_mutex_init(&shard->examining, NULL);
     pthread_mutex_init(&shard->committing, NULL);
     pthread_mutex_init(&shard->lock, NULL);
+    pthread_mutex_init(&shard->saving, NULL);
     list_init(&shard->recent);
+    list_init(&shard->unused);
     list_init(&shard->index_waiters);
     table_insert(&registry.by_identity, &shard->node, &shard->identity, sizeof identity);
     return shard;
@@ -63,22 +76,12 @@ static void shard_free(struct shard *shard)
     INVARIANT(shard->refs == 0);
     table_remove(&registry.by_identity, &shard->node);
     list_remove(&shard->recent);
+    list_remove(&shard->unused);
     facts_fini(&shard->facts);
     rec_index_free(shard->trusted_index);
     rec_journal_free(shard->journal);
     free(shard->name);
     free(shard);
-}
-
-static void make_room(void)
-{
-    LIST_EACH(node, &registry.recent) {
-        struct shard *shard = CONTAINER_OF(node, struct shard, recent);
-        if (registry.by_identity.count < MAX_SHARDS)
-            return;
-        if (shard->refs == 0)
-            shard_free(shard);
-    }
 }
 
 /* Called with the registry's lock held. Takes *fd, and sets it to -1, if the shard is closed. */
@@ -120,12 +123,13 @@ rec_status shard_open_blocking(const char *name, enum purpose purpose, struct sh
     bool remote = is_remote(fd);
     pthread_mutex_lock(&registry.lock);
     struct table_node *node = table_find(&registry.by_identity, &identity, sizeof identity);
-    if (!node)
-        make_room();
+
     struct shard *opened =
         node ? CONTAINER_OF(node, struct shard, node) : shard_new(identity, remote);
     list_remove(&opened->recent);
     list_append(&registry.recent, &opened->recent);
+    registry.unused_count -= !list_empty(&opened->unused);
+    list_remove(&opened->unused);
     opened->refs++;
     add_opener(opened, &fd);
     free(opened->name);
@@ -178,7 +182,6 @@ void shard_close_blocking(struct shard *shard)
         mapping = shard->mapping;
         shard->fd = -1;
         shard->mapping = NULL;
-        shard->cache_hits = 0;
     }
     pthread_mutex_unlock(&registry.lock);
     mapping_unref(mapping);
@@ -201,15 +204,73 @@ void scan_fini(struct scan *scan)
     *scan = (struct scan){0};
 }
 
-void shard_unref(struct shard *shard)
+bool scan_has_ended(rec_status status)
 {
-    pthread_mutex_lock(&registry.lock);
-    if (--shard->refs == 0) {
-        INVARIANT(shard->openers == 0);
-        scan_fini(&shard->indexing);
-        scan_fini(&shard->verifying);
-        cursors_forget(shard->facts.content_id);
+    return status == REC_OUT_OF_RANGE || status == REC_INCOMPLETE || status == REC_DATA_LOSS;
+}
+
+static bool is_worth_saving(const struct shard *shard, const struct facts *facts, bool is_leaving)
+{
+    uint64_t count = rec_index_count(facts->index);
+    if (!facts->is_record_file || facts->doubtful || shard->is_new)
+        return false;
+    if (facts->content_id != shard->saved_content_id || (facts->indexed && !shard->is_saved_whole))
+        return true;
+    /* An older one still spares the scan of all but the latest part. */
+    if (count < shard->saved_count + shard->saved_count / 4 + 1024)
+        return is_leaving && count < MIB && !stamp_equal(facts->stamp, shard->saved_stamp);
+    return true;
+}
+
+void shard_save_blocking(struct shard *shard, struct facts *facts, bool is_leaving)
+{
+    pthread_mutex_lock(&shard->saving);
+    if (is_worth_saving(shard, facts, is_leaving)) {
+        saved_index_store_blocking(&shard->identity, facts);
+        shard_note_saved(shard, facts);
     }
+    pthread_mutex_unlock(&shard->saving);
+}
+
+void shard_note_saved(struct shard *shard, const struct facts *facts)
+{
+    shard->saved_content_id = facts->content_id;
+    shard->saved_count = rec_index_count(facts->index);
+    shard->saved_stamp = facts->stamp;
+    shard->is_saved_whole = facts->indexed;
+}
+
+/* Called with the registry's lock held. */
+static void retire(struct shard *shard)
+{
+    INVARIANT(shard->openers == 0);
+    scan_fini(&shard->indexing);
+    scan_fini(&shard->verifying);
+    shard->warmth.hits = 0;
+    /* Only its journal knows that an unsettled write was never acknowledged. */
+    if (shard->journal)
+        return;
+    list_append(&registry.unused, &shard->unused);
+    if (registry.unused_count < MAX_UNUSED)
+        registry.unused_count++;
+    else
+        shard_free(CONTAINER_OF(list_shift(&registry.unused), struct shard, unused));
+}
+
+void shard_unref_blocking(struct shard *shard)
+{
+    MAY_BLOCK();
+    pthread_mutex_lock(&registry.lock);
+    if (shard->refs == 1 && shard->serial) {
+        pthread_mutex_unlock(&registry.lock);
+        struct facts facts;
+        shard_copy_facts(shard, &facts);
+        shard_save_blocking(shard, &facts, true);
+        facts_fini(&facts);
+        pthread_mutex_lock(&registry.lock);
+    }
+    if (--shard->refs == 0)
+        retire(shard);
     pthread_mutex_unlock(&registry.lock);
 }
 
@@ -222,6 +283,7 @@ void shard_copy_facts(struct shard *shard, struct facts *copy)
 
 void shard_publish(struct shard *shard)
 {
+    shard->content_id = shard->facts.content_id;
     shard->serial = ++shard->facts.serial;
 }
 

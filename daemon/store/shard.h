@@ -13,6 +13,7 @@
 #include "daemon/base/loop.h"
 #include "daemon/base/table.h"
 #include "daemon/store/facts.h"
+#include "daemon/store/mapping.h"
 #include "daemon/store/prefix.h"
 #include "daemon/store/root.h"
 
@@ -22,7 +23,11 @@ struct identity {
     uint64_t birth; /* inode numbers are reused; 0 where the filesystem does not say */
 };
 
+/* Names a file in the cache. */
+uint64_t identity_key(const struct identity *identity);
+
 struct usage {
+    uint64_t last_request; /* so that a batch counts as one read of each file */
     uint64_t reads;
     uint64_t records_read;
     uint64_t bytes_read;
@@ -39,6 +44,12 @@ struct scan {
 };
 
 struct shard {
+    /* Loops read these on every request, so they are written only when they change. */
+    _Atomic uint64_t content_id; /* that of the facts */
+    _Atomic uint64_t serial;     /* likewise */
+    struct warmth warmth;
+    atomic_bool is_writing; /* what lies past facts.stamp.size is ours, and not yet durable */
+
     /* Constant. */
     struct identity identity;
     bool is_remote; /* on NFS, FUSE or the like, where even fstat may wait */
@@ -46,6 +57,7 @@ struct shard {
     /* Guarded by the registry's lock; `fd` is constant for an opener. */
     struct table_node node;
     struct list recent;
+    struct list unused;
     unsigned refs;
     unsigned openers;
     int fd;
@@ -53,15 +65,14 @@ struct shard {
 
     /* Held by the one thread that compares the file with the facts. Loops never take it. */
     pthread_mutex_t examining;
-    uint32_t sample; /* a checksum of some of the bytes below facts.stamp.size */
     /* Held from the start of a commit to its end; before `examining`. */
     pthread_mutex_t committing;
     unsigned claims;
     rec_journal *journal; /* while it is claimed, or has a write that is not settled */
     bool is_name_durable;
-    bool is_ours;      /* this process created it */
-    bool is_new;       /* and has stored nothing in it yet */
-    bool is_discarded; /* so its journal is of no more use */
+    bool is_ours;       /* this process created it */
+    atomic_bool is_new; /* and has stored nothing in it yet */
+    bool is_discarded;  /* so its journal is of no more use */
 
     pthread_mutex_t lock; /* guards this group; never held across I/O */
     struct facts facts;
@@ -74,12 +85,18 @@ struct shard {
     struct task scan_task;
     struct scan indexing;
     struct scan verifying;
+    uint64_t counted_size; /* what the running scan has added to the progress as still to do */
+    uint64_t foreign_size; /* the size that another program's latest growth gave it */
+    uint64_t confirm_after_ns;
 
-    /* Loops read these on every request, so they are written only when they change. */
-    _Atomic uint64_t serial; /* facts.serial */
-    atomic_bool is_writing;  /* what lies past facts.stamp.size is ours, and not yet durable */
-    atomic_bool lacks_nowait;
-    atomic_uint cache_hits; /* random reads in a row that did not need the disk */
+    /* Held while the index is being saved. */
+    pthread_mutex_t saving;
+    uint64_t saved_content_id;
+    uint64_t saved_count;
+    struct stamp saved_stamp;
+    bool is_saved_whole;
+
+    _Atomic uint64_t audit_after_ns;
 };
 
 /*
@@ -92,7 +109,7 @@ rec_status shard_open_blocking(const char *name, enum purpose purpose, struct sh
 rec_status shard_reopen_blocking(struct shard *shard, rec_error *err);
 void shard_close_blocking(struct shard *shard);
 void shard_ref(struct shard *shard);
-void shard_unref(struct shard *shard);
+void shard_unref_blocking(struct shard *shard);
 
 void shard_copy_facts(struct shard *shard, struct facts *copy);
 /* Call it with the lock held, after changing the facts. */
@@ -103,7 +120,18 @@ struct mapping *shard_map_blocking(struct shard *shard, uint64_t size);
 void shard_note_payload(struct shard *shard, uint64_t content_id, uint64_t offset, bool is_damaged);
 void shard_add_usage(struct shard *shard, const struct usage *usage);
 
+/*
+ * Saves `facts` if they are worth it, and then gives them the saved index. While the file is in
+ * use, it takes more news to be worth it than when `is_leaving`.
+ */
+void shard_save_blocking(struct shard *shard, struct facts *facts, bool is_leaving);
+
+/* With `saving` held: these facts are in the cache. */
+void shard_note_saved(struct shard *shard, const struct facts *facts);
+
 void scan_fini(struct scan *scan);
+/* Whether a scanner's status says how the file ends, and not that we failed to read it. */
+bool scan_has_ended(rec_status status);
 
 /* Visits up to `limit` shards, the most recently opened first, each with its lock held. */
 void shards_visit(size_t limit, void (*visit)(const struct shard *, void *), void *context);

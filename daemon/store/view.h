@@ -1,56 +1,69 @@
 /*
- * view.h: a loop's own, unchanging picture of a file, so that reading takes no lock.
+ * view.h: an unchanging picture of a file, so that reading takes no lock.
  *
- * A view may be out of date. Read through it, and then ask view_is_current(): checking afterwards
+ * A view may be out of date. Read through it, and then ask view_currency(): checking afterwards
  * also catches a change made during the read.
  */
 #ifndef DAEMON_VIEW_H
 #define DAEMON_VIEW_H
 
-#include "daemon/store/shard.h"
+#include "daemon/store/indexer.h"
+#include "daemon/store/mapping.h"
 
 struct view {
-    char *key;  /* the name asked for, which may be empty */
-    char *name; /* the file's name */
+    /* A batch over many shards touches these for every record, so they lie together. */
     struct shard *shard;
+    struct mapping *mapping;   /* of a plain file, or NULL */
+    struct unpacked *unpacked; /* of a compressed one, or NULL */
+    struct notice *notice;     /* or NULL */
+    _Atomic uint64_t noticed;  /* notice->count when the view was last found current */
+    bool is_open;              /* it is an opener of the shard; else each use has to be one */
+    bool needs_pool;           /* for any system call on the file */
     struct facts facts;
-    struct mapping *mapping; /* or NULL */
-    bool is_open;            /* it is an opener of the shard; else each read has to be one */
-    bool needs_pool;         /* even to read cached bytes, or to see whether it is current */
-    struct usage usage;      /* not yet added to the shard's */
 
-    unsigned refs;
-    uint64_t opened_ms;
-    uint64_t used_ms;
-    uint64_t probed_ms; /* when a read last asked whether its bytes are cached */
-    struct table_node node;
-    struct list recent; /* linked while it is in the cache */
+    char *name;
+    atomic_uint refs;
     struct task release;
+};
+
+/* Zero it, and set the first group of fields. */
+struct opening {
+    const char *name; /* empty for the only file */
+    struct goal goal;
+    bool is_one_of_many;                   /* a shard of a data set */
+    void (*done)(struct opening *opening); /* called later, in a pool */
+
+    struct view *view; /* a new reference; or NULL, with the error in waiter.error */
+    struct index_waiter waiter;
+
+    struct task task;
+    unsigned attempts;
 };
 
 /* At most `max_open` views keep their file open. */
 void views_init(size_t max_open);
-/* On each loop. */
-void views_start(void);
-void views_stop(void);
-/* Whether no view_open() of this loop is under way. */
-bool views_idle(void);
-/* Adds this loop's counts to the shards'. */
-void views_flush_usage(void);
-
-/* A new reference to the cached view, if `name` was looked up within the last second; or NULL. */
-struct view *view_cached(const char *name);
-/*
- * Looks `name` up and examines the file, in a pool; waits for the index to reach `goal`; and later
- * calls `done` on this loop, with a new reference or with an error.
- */
-typedef void view_callback(void *context, struct view *view, const rec_error *error);
-void view_open(const char *name, struct goal goal, view_callback *done, void *context);
+/* From any thread: looks the name up, examines the file, and waits for the index. */
+void view_start_opening(struct opening *opening);
 
 struct view *view_ref(struct view *view);
-/* Accepts NULL. */
+/* From any thread. Accepts NULL. */
 void view_unref(struct view *view);
-/* Whether the file is still as the view shows it. On a loop, only unless `needs_pool`. */
-bool view_is_current(const struct view *view);
+
+/* Between these, view->shard->fd is open. */
+rec_status view_begin_use_blocking(const struct view *view, rec_error *err);
+void view_end_use_blocking(const struct view *view);
+
+enum currency {
+    VIEW_CURRENT,
+    VIEW_CHANGED,
+    VIEW_UNKNOWN /* only on a loop, and only if `needs_pool` */
+};
+
+/* Whether the file is still as the view shows it. With a notice, call notices_catch_up() first. */
+enum currency view_currency(struct view *view);
+/* Whether the name, too, still leads to the file as the view shows it. */
+bool view_is_named_blocking(const struct view *view);
+/* Checks the index, which may be mapped from a damaged cache. If so, the view is not current. */
+bool view_has_sound_index_blocking(const struct view *view);
 
 #endif

@@ -38,7 +38,7 @@ static _Thread_local struct {
 
 static bool shows_the_same(const struct view *a, const struct view *b)
 {
-    return a->shard == b->shard && a->facts.content_id == b->facts.content_id &&
+    return a->shard == b->shard && a->facts.generation == b->facts.generation &&
            a->facts.stamp.size == b->facts.stamp.size;
 }
 
@@ -58,9 +58,12 @@ static void look_if_committed(struct watch *watch)
         look(watch);
 }
 
-static void looked(void *context, struct view *view, const rec_error *error)
+static void looked(void *context, struct handle *handle, const rec_error *error, const char *shard)
 {
+    (void)shard;
     struct watch *watch = context;
+    struct view *view = handle ? view_ref(handle->view) : NULL;
+    handle_unref(handle);
     struct list woken;
     list_init(&woken);
     if (error || watch->is_mixed || !shows_the_same(view, watch->view))
@@ -81,7 +84,8 @@ static void look(struct watch *watch)
         return;
     watch->is_looking = true;
     watch->looked_up_ms = loop_now_ms();
-    view_open(watch->key, GOAL_WHOLE_FILE, looked, watch);
+    handle_open(&(struct source){.name = watch->key}, &(struct demand){.goal = GOAL_WHOLE_FILE},
+                looked, watch);
 }
 
 static void watch_free(struct watch *watch)
@@ -111,7 +115,7 @@ static void tick(uv_timer_t *ticker)
             watch_free(watch);
         else if (watch->view->needs_pool
                      ? age_ms >= REMOTE_LOOKUP_MS
-                     : age_ms >= LOCAL_LOOKUP_MS || !view_is_current(watch->view))
+                     : age_ms >= LOCAL_LOOKUP_MS || view_currency(watch->view) != VIEW_CURRENT)
             look(watch);
     }
     if (list_empty(&watches.all)) {
@@ -121,13 +125,13 @@ static void tick(uv_timer_t *ticker)
     wake_all(&expired);
 }
 
-static struct watch *watch_new(struct view *view)
+static struct watch *watch_new(const char *key, struct view *view)
 {
     struct watch *watch = must_zalloc(sizeof *watch);
     watch->view = view_ref(view);
     watch->looked_up_ms = loop_now_ms();
     list_init(&watch->followers);
-    watch->key = must_strdup(view->key);
+    watch->key = must_strdup(key);
     table_insert(&watches.by_key, &watch->node, watch->key, strlen(watch->key));
     if (list_empty(&watches.all)) {
         doorbells[loop_number()].is_watching = true;
@@ -137,10 +141,12 @@ static struct watch *watch_new(struct view *view)
     return watch;
 }
 
-void watch_park(struct follower *follower, struct view *view)
+void watch_park(struct follower *follower, const struct handle *handle)
 {
-    struct table_node *node = table_find(&watches.by_key, view->key, strlen(view->key));
-    struct watch *watch = node ? CONTAINER_OF(node, struct watch, node) : watch_new(view);
+    const char *key = handle->source.name;
+    struct view *view = handle->view;
+    struct table_node *node = table_find(&watches.by_key, key, strlen(key));
+    struct watch *watch = node ? CONTAINER_OF(node, struct watch, node) : watch_new(key, view);
     if (list_empty(&watch->followers) && !watch->is_looking) {
         view_ref(view);
         view_unref(watch->view);

@@ -2,7 +2,7 @@
 #ifndef DAEMON_WATCH_H
 #define DAEMON_WATCH_H
 
-#include "daemon/store/view.h"
+#include "daemon/store/handle.h"
 
 struct follower {
     struct list link;
@@ -17,8 +17,8 @@ void watches_fini(void);
 void watches_start(void);
 void watches_stop(void);
 
-/* `view` is the one in which the follower found nothing. */
-void watch_park(struct follower *follower, struct view *view);
+/* `handle` is the file's, in which the follower found nothing. */
+void watch_park(struct follower *follower, const struct handle *handle);
 /* Takes a parked follower away without waking it. */
 void watch_cancel(struct follower *follower);
 /* From any thread, after a commit: spares its followers the wait for the next check. */

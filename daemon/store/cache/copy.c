@@ -1,0 +1,80 @@
+#include "daemon/store/cache/copy.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "daemon/base/pool.h"
+
+static void map_up_to(struct copy *copy, int fd, uint64_t size)
+{
+    const struct mapping *latest = copy->mapping;
+    if ((latest && latest->size >= size) || copy->mapping_count == COPY_MAPPINGS)
+        return;
+    struct mapping *mapping = mapping_new(fd, max_u64(size, copy->reserved));
+    if (mapping)
+        copy->mapping = copy->mappings[copy->mapping_count++] = mapping;
+}
+
+void copy_load_blocking(struct copy *copy, uint64_t content_id)
+{
+    copy->entry = cache_hold(CACHE_COPY, content_id);
+    copy->warmth.cannot_ask = true;
+    int fd = copy->entry ? cache_open(copy->entry, O_RDONLY) : -1;
+    struct stat about;
+    if (fd < 0)
+        return;
+    if (fstat(fd, &about) == 0 && copy_reserve_blocking(copy, (uint64_t)about.st_size)) {
+        map_up_to(copy, fd, (uint64_t)about.st_size);
+        copy->end = (uint64_t)about.st_size;
+    }
+    close(fd);
+}
+
+void copy_fini_blocking(struct copy *copy)
+{
+    for (unsigned i = 0; i < copy->mapping_count; i++)
+        mapping_unref(copy->mappings[i]);
+    if (copy->entry && copy->end)
+        cache_resize(copy->entry, copy->end);
+    else if (copy->entry)
+        cache_delete(copy->entry);
+    cache_release(copy->entry);
+}
+
+bool copy_reserve_blocking(struct copy *copy, uint64_t size)
+{
+    if (size > copy->reserved && (!copy->entry || !cache_resize(copy->entry, size)))
+        return false;
+    copy->reserved = max_u64(copy->reserved, size);
+    return true;
+}
+
+bool copy_extend_blocking(struct copy *copy, uint64_t offset, const uint8_t *bytes, size_t size)
+{
+    uint64_t start = copy->end;
+    uint64_t end = offset + size;
+    if (end <= start)
+        return true;
+    INVARIANT(offset <= start);
+    int fd = copy_reserve_blocking(copy, end) ? cache_open(copy->entry, O_RDWR | O_CREAT) : -1;
+    if (fd < 0)
+        return false;
+    bool is_written =
+        pwrite(fd, bytes + (start - offset), end - start, (off_t)start) == (ssize_t)(end - start);
+    if (is_written) {
+        map_up_to(copy, fd, end);
+        copy->end = end;
+    }
+    close(fd);
+    return is_written;
+}
+
+void copy_drop_blocking(struct copy *copy)
+{
+    copy->end = 0;
+    copy->mapping = NULL;
+    copy->reserved = 0;
+    if (copy->entry)
+        cache_delete(copy->entry);
+}

@@ -1,0 +1,144 @@
+#include "daemon/store/dataset/slot.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/base/util.h"
+#include "daemon/store/dataset/build.h"
+#include "daemon/store/handle.h"
+
+struct slot {
+    void *key;
+    char *spec;
+    bool accepts_partial;
+    uint64_t snapshot;
+
+    /* Guarded by slots.lock. */
+    struct table_node node;
+    unsigned refs;
+    struct dataset *latest;
+    uint64_t checked_ns;
+    struct list waiting;
+    bool is_building;
+
+    /* Owned by the build. */
+    struct build build;
+    struct list served;
+    uint64_t started_ns;
+};
+
+static struct {
+    pthread_mutex_t lock;
+    struct table by_key;
+} slots = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+struct slot *slot_for(const void *key, size_t key_size, const struct source *source)
+{
+    pthread_mutex_lock(&slots.lock);
+    struct table_node *node = table_find(&slots.by_key, key, key_size);
+    struct slot *slot = node ? CONTAINER_OF(node, struct slot, node) : must_zalloc(sizeof *slot);
+    if (!node) {
+        slot->key = memcpy(must_zalloc(key_size), key, key_size);
+        slot->spec = must_strdup(source->name);
+        slot->accepts_partial = source->accepts_partial;
+        slot->snapshot = source->snapshot;
+        list_init(&slot->waiting);
+        list_init(&slot->served);
+        table_insert(&slots.by_key, &slot->node, slot->key, key_size);
+    }
+    slot->refs++;
+    pthread_mutex_unlock(&slots.lock);
+    return slot;
+}
+
+void slot_unref(struct slot *slot)
+{
+    if (!slot)
+        return;
+    pthread_mutex_lock(&slots.lock);
+    bool is_last = --slot->refs == 0;
+    if (is_last)
+        table_remove(&slots.by_key, &slot->node);
+    pthread_mutex_unlock(&slots.lock);
+    if (!is_last)
+        return;
+    dataset_unref(slot->latest);
+    free(slot->key);
+    free(slot->spec);
+    free(slot);
+}
+
+static void built(struct build *build);
+
+/* Called with the lock held. It serves all who wait now; the waiters keep the slot. */
+static void start_build(struct slot *slot)
+{
+    list_splice(&slot->served, &slot->waiting);
+    slot->is_building = true;
+    slot->started_ns = uv_hrtime();
+    slot->build = (struct build){.spec = slot->spec,
+                                 .accepts_partial = slot->accepts_partial,
+                                 .snapshot = slot->snapshot,
+                                 .previous = slot->latest,
+                                 .done = built};
+    LIST_EACH(node, &slot->served) {
+        struct slot_waiter *waiter = CONTAINER_OF(node, struct slot_waiter, link);
+        if (waiter->presented)
+            slot->build.presented = waiter->presented;
+    }
+    build_start(&slot->build);
+}
+
+static void built(struct build *build)
+{
+    struct slot *slot = CONTAINER_OF(build, struct slot, build);
+    struct list answered;
+    list_init(&answered);
+    list_splice(&answered, &slot->served);
+    /* One that is in use is worth remembering, even if it was found by being the current one. */
+    bool pins = slot->snapshot && !build->previous;
+    LIST_EACH(node, &answered) {
+        struct slot_waiter *waiter = CONTAINER_OF(node, struct slot_waiter, link);
+        waiter->dataset = build->dataset ? dataset_ref(build->dataset) : NULL;
+        waiter->checked_ms = slot->started_ns / 1000000;
+        waiter->error = build->error;
+        waiter->shard_name = build->shard_name ? must_strdup(build->shard_name) : NULL;
+        pins |= waiter->pins;
+    }
+    if (pins && build->dataset)
+        manifest_remember_blocking(build->dataset->manifest);
+    free(build->shard_name);
+
+    pthread_mutex_lock(&slots.lock);
+    /* After a failure, the old one still spares the next build most of its work. */
+    struct dataset *replaced = build->dataset ? slot->latest : NULL;
+    slot->checked_ns = build->dataset ? slot->started_ns : 0;
+    if (build->dataset)
+        slot->latest = build->dataset;
+    slot->is_building = false;
+    if (!list_empty(&slot->waiting))
+        start_build(slot);
+    pthread_mutex_unlock(&slots.lock);
+    dataset_unref(replaced);
+    while (!list_empty(&answered)) {
+        struct slot_waiter *waiter = CONTAINER_OF(list_shift(&answered), struct slot_waiter, link);
+        waiter->done(waiter);
+    }
+}
+
+void slot_await(struct slot *slot, struct slot_waiter *waiter)
+{
+    pthread_mutex_lock(&slots.lock);
+    bool is_answered = slot->checked_ns && slot->checked_ns >= waiter->since_ns;
+    if (is_answered) {
+        waiter->dataset = dataset_ref(slot->latest);
+        waiter->checked_ms = slot->checked_ns / 1000000;
+    } else {
+        list_append(&slot->waiting, &waiter->link);
+        if (!slot->is_building)
+            start_build(slot);
+    }
+    pthread_mutex_unlock(&slots.lock);
+    if (is_answered)
+        waiter->done(waiter);
+}

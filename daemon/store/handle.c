@@ -1,0 +1,272 @@
+#include "daemon/store/handle.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "bytes.h"
+#include "daemon/base/pool.h"
+#include "daemon/store/dataset/slot.h"
+
+#define RENEW_AFTER_MS 700
+#define TRUST_MS 1500
+/* An open file keeps its disk space after it is deleted. */
+#define IDLE_CLOSE_MS 10000
+#define KEY_HEAD 9
+
+static size_t max_cached_here;
+
+static _Thread_local struct {
+    struct table by_key;
+    struct list recent; /* the least recently used first */
+    uv_timer_t sweeper;
+    unsigned opening;
+} cache;
+
+struct request_for_handle {
+    struct task task;
+    struct loop *home;
+    struct handle *handle;
+    union {
+        struct opening file;
+        struct slot_waiter dataset;
+    };
+    handle_callback *done;
+    void *context;
+};
+
+/* `key` has room for KEY_HEAD + PATH_MAX bytes. Returns its size, with the name's terminator. */
+static size_t make_key(char *key, const struct source *source)
+{
+    size_t length = strnlen(source->name, PATH_MAX - 1);
+    key[0] = (char)(source->is_dataset + (source->accepts_partial && !source->snapshot));
+    put_le64(key + 1, source->snapshot);
+    memcpy(key + KEY_HEAD, source->name, length);
+    key[KEY_HEAD + length] = '\0';
+    return KEY_HEAD + length + 1;
+}
+
+static void flush_usage(struct handle *handle)
+{
+    size_t count = handle->dataset ? handle->dataset->count : handle->view != NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (!handle->usage[i].reads)
+            continue;
+        shard_add_usage((handle->dataset ? handle->dataset->views[i] : handle->view)->shard,
+                        &handle->usage[i]);
+        handle->usage[i] = (struct usage){0};
+    }
+}
+
+struct handle *handle_ref(struct handle *handle)
+{
+    handle->refs++;
+    return handle;
+}
+
+void handle_unref(struct handle *handle)
+{
+    if (!handle)
+        return;
+    /* One that has left the cache would be missed by handles_flush_usage(). */
+    if (--handle->refs == 0 || (handle->view && list_empty(&handle->recent)))
+        flush_usage(handle);
+    if (handle->refs > 0)
+        return;
+    view_unref(handle->view);
+    dataset_unref(handle->dataset);
+    slot_unref(handle->slot);
+    free(handle->usage);
+    free(handle->key);
+    free(handle);
+}
+
+static struct handle *find(const char *key, size_t key_size)
+{
+    struct table_node *node = table_find(&cache.by_key, key, key_size);
+    return node ? CONTAINER_OF(node, struct handle, node) : NULL;
+}
+
+static void evict(struct handle *handle)
+{
+    if (!handle)
+        return;
+    table_remove(&cache.by_key, &handle->node);
+    list_remove(&handle->recent);
+    handle_unref(handle);
+}
+
+static struct handle *least_recent(void)
+{
+    return list_empty(&cache.recent) ? NULL
+                                     : CONTAINER_OF(cache.recent.next, struct handle, recent);
+}
+
+static void sweep(uv_timer_t *sweeper)
+{
+    struct handle *handle;
+    while ((handle = least_recent()) && loop_now_ms() - handle->used_ms >= IDLE_CLOSE_MS)
+        evict(handle);
+    if (handle)
+        uv_timer_start(sweeper, sweep, handle->used_ms + IDLE_CLOSE_MS - loop_now_ms() + 500, 0);
+}
+
+static void touch(struct handle *handle)
+{
+    handle->used_ms = loop_now_ms();
+    list_remove(&handle->recent);
+    list_append(&cache.recent, &handle->recent);
+}
+
+/* Takes over `handle`, and returns a reference to the one that stands for it from now on. */
+static struct handle *remember(struct handle *handle)
+{
+    struct handle *old = find(handle->key, handle->key_size);
+    if (old && old->dataset && old->dataset == handle->dataset) {
+        old->checked_ms = max_u64(old->checked_ms, handle->checked_ms);
+        old->is_renewing = false;
+        touch(old);
+        handle->usage = must_zalloc(handle->dataset->count * sizeof *handle->usage);
+        handle_unref(handle);
+        return handle_ref(old);
+    }
+    handle->usage =
+        must_zalloc((handle->dataset ? handle->dataset->count : 1) * sizeof *handle->usage);
+    evict(old);
+    if (cache.by_key.count >= max_cached_here)
+        evict(least_recent());
+    table_insert(&cache.by_key, &handle_ref(handle)->node, handle->key, handle->key_size);
+    touch(handle);
+    if (!uv_is_active((uv_handle_t *)&cache.sweeper))
+        uv_timer_start(&cache.sweeper, sweep, IDLE_CLOSE_MS, 0);
+    return handle;
+}
+
+static void deliver(struct task *task)
+{
+    struct request_for_handle *request = CONTAINER_OF(task, struct request_for_handle, task);
+    struct handle *handle = request->handle;
+    bool is_dataset = handle->source.is_dataset;
+    cache.opening--;
+    if (is_dataset)
+        handle->dataset = request->dataset.dataset;
+    else
+        handle->view = request->file.view;
+    if (handle->view || handle->dataset) {
+        request->done(request->context, remember(handle), NULL, NULL);
+    } else {
+        evict(find(handle->key, handle->key_size));
+        handle_unref(handle);
+        request->done(request->context, NULL,
+                      is_dataset ? &request->dataset.error : &request->file.waiter.error,
+                      is_dataset ? request->dataset.shard_name : NULL);
+    }
+    if (is_dataset)
+        free(request->dataset.shard_name);
+    free(request);
+}
+
+static void file_opened(struct opening *opening)
+{
+    struct request_for_handle *request = CONTAINER_OF(opening, struct request_for_handle, file);
+    loop_post(request->home, &request->task, deliver);
+}
+
+static void dataset_opened(struct slot_waiter *waiter)
+{
+    struct request_for_handle *request = CONTAINER_OF(waiter, struct request_for_handle, dataset);
+    /* Its check may have begun earlier than we asked, or later. */
+    request->handle->checked_ms = waiter->checked_ms;
+    loop_post(request->home, &request->task, deliver);
+}
+
+static void open_since(const struct source *source, const struct demand *demand, uint64_t since_ns,
+                       handle_callback *done, void *context)
+{
+    char key[KEY_HEAD + PATH_MAX];
+    struct handle *handle = must_zalloc(sizeof *handle);
+    handle->key_size = make_key(key, source);
+    handle->key = memcpy(must_zalloc(handle->key_size), key, handle->key_size);
+    handle->source = *source;
+    handle->source.name = handle->key + KEY_HEAD;
+    handle->refs = 1;
+    handle->checked_ms = loop_now_ms();
+    list_init(&handle->recent);
+
+    struct request_for_handle *request = must_zalloc(sizeof *request);
+    request->home = loop_current();
+    request->handle = handle;
+    request->done = done;
+    request->context = context;
+    cache.opening++;
+    if (source->is_dataset) {
+        handle->slot = slot_for(handle->key, handle->key_size, &handle->source);
+        request->dataset = (struct slot_waiter){.since_ns = since_ns,
+                                                .presented = demand->presented,
+                                                .pins = demand->pins,
+                                                .done = dataset_opened};
+        slot_await(handle->slot, &request->dataset);
+    } else {
+        request->file = (struct opening){
+            .name = handle->source.name, .goal = demand->goal, .done = file_opened};
+        view_start_opening(&request->file);
+    }
+}
+
+void handle_open(const struct source *source, const struct demand *demand, handle_callback *done,
+                 void *context)
+{
+    open_since(source, demand, uv_hrtime(), done, context);
+}
+
+static void renewed(void *context, struct handle *handle, const rec_error *error, const char *name)
+{
+    (void)context, (void)error, (void)name;
+    handle_unref(handle);
+}
+
+struct handle *handle_cached(const struct source *source)
+{
+    char key[KEY_HEAD + PATH_MAX];
+    struct handle *handle = find(key, make_key(key, source));
+    uint64_t now_ms = loop_now_ms();
+    if (!handle || now_ms >= handle->checked_ms + TRUST_MS)
+        return NULL;
+    touch(handle);
+    if (now_ms >= handle->checked_ms + RENEW_AFTER_MS && !handle->is_renewing) {
+        /* A check that another loop has just made will do. */
+        handle->is_renewing = true;
+        open_since(source, &(struct demand){0}, uv_hrtime() - RENEW_AFTER_MS / 2 * 1000000, renewed,
+                   NULL);
+    }
+    return handle_ref(handle);
+}
+
+void handles_flush_usage(void)
+{
+    LIST_EACH(node, &cache.recent)
+        flush_usage(CONTAINER_OF(node, struct handle, recent));
+}
+
+void handles_init(size_t max_cached)
+{
+    max_cached_here = max_u64(1, max_cached / loop_count());
+}
+
+void handles_start(void)
+{
+    list_init(&cache.recent);
+    uv_timer_init(loop_uv(), &cache.sweeper);
+}
+
+bool handles_idle(void)
+{
+    return cache.opening == 0;
+}
+
+void handles_stop(void)
+{
+    while (!list_empty(&cache.recent))
+        evict(least_recent());
+    uv_close((uv_handle_t *)&cache.sweeper, NULL);
+}
