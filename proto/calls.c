@@ -2,6 +2,7 @@
 #include "proto/client.h"
 
 #include "bytes.h"
+#include "proto/client_dataset.h"
 #include "proto/exchange.h"
 #include "proto/transport.h"
 
@@ -104,20 +105,22 @@ static bool starts_as_asked(const struct wire_span *span, const struct wire_read
     return span->index == (uint64_t)request->position;
 }
 
-static rec_status check_read(struct client *client, const struct wire_read *request,
+static rec_status check_read(struct client *client, uint16_t flags, const struct wire_read *request,
                              const struct wire_span *span, rec_error *err)
 {
     if (!is_generation(span->generation, &request->file))
         return exchange_bad_reply(client, "the wrong generation", err);
     if (span->count == 0 || span->count > request->count)
         return exchange_bad_reply(client, "the wrong count", err);
-    if (!starts_as_asked(span, request) || !covers(span, span->frames.size))
+    /* A data set's two offsets may lie in different shards. */
+    bool is_file = !(flags & WIRE_FLAG_DATASET);
+    if (!starts_as_asked(span, request) || (is_file && !covers(span, span->frames.size)))
         return exchange_bad_reply(client, "the wrong position", err);
 
     struct wire_bytes frames = span->frames;
     for (uint32_t i = 0; i < span->count; i++) {
         rec_record record;
-        uint64_t offset = span->next_offset - frames.size;
+        uint64_t offset = is_file ? span->next_offset - frames.size : REC_NO_OFFSET;
         rec_status status = take_verified(client, &frames, offset, &record, err);
         if (status != REC_OK)
             return status;
@@ -125,8 +128,8 @@ static rec_status check_read(struct client *client, const struct wire_read *requ
     return frames.size ? exchange_bad_reply(client, "more records than it announced", err) : REC_OK;
 }
 
-rec_status client_read(struct client *client, const struct wire_read *request,
-                       struct wire_span *span, rec_error *err)
+static rec_status call_read(struct client *client, uint16_t flags, const struct wire_read *request,
+                            struct wire_span *span, rec_error *err)
 {
     rec_status status = begin(client, wire_put_read(NULL, request), err);
     if (status != REC_OK)
@@ -134,6 +137,7 @@ rec_status client_read(struct client *client, const struct wire_read *request,
     wire_put_read(client->request.data, request);
     struct exchange exchange = {
         .op = WIRE_READ,
+        .flags = flags,
         .max_reply = saturating_add(MAX_FIELDS + MAX_READ_BYTES, client->limits.max_record),
         .deadline = transport_deadline(saturating_add(client->call_ms, request->wait_ms)),
     };
@@ -144,10 +148,23 @@ rec_status client_read(struct client *client, const struct wire_read *request,
     struct wire_span reply;
     if (!wire_get_span(exchange.reply, &reply))
         return exchange_bad_reply(client, "a malformed body", err);
-    status = check_read(client, request, &reply, err);
+    status = check_read(client, flags, request, &reply, err);
     if (status == REC_OK)
         *span = reply;
     return status;
+}
+
+rec_status client_read(struct client *client, const struct wire_read *request,
+                       struct wire_span *span, rec_error *err)
+{
+    return call_read(client, 0, request, span, err);
+}
+
+rec_status client_dataset_read(struct client *client, uint16_t flags,
+                               const struct wire_read *request, struct wire_span *span,
+                               rec_error *err)
+{
+    return call_read(client, flags | WIRE_FLAG_DATASET, request, span, err);
 }
 
 /* ---- BATCH ---- */
@@ -204,9 +221,9 @@ static rec_status unpack_batch(struct client *client, const struct wire_file *fi
     return REC_OK;
 }
 
-rec_status client_batch(struct client *client, const struct wire_file *files, uint16_t file_count,
-                        const struct wire_item *items, uint32_t item_count,
-                        struct client_batch *batch, rec_error *err)
+static rec_status call_batch(struct client *client, uint16_t flags, const struct wire_file *files,
+                             uint16_t file_count, const struct wire_item *items,
+                             uint32_t item_count, struct client_batch *batch, rec_error *err)
 {
     size_t request_size = wire_put_batch(NULL, files, file_count, items, item_count);
     rec_status status = begin(client, request_size, err);
@@ -220,6 +237,7 @@ rec_status client_batch(struct client *client, const struct wire_file *files, ui
     uint64_t fields = MAX_FIELDS + wire_put_batch_reply(NULL, file_count, item_count, NULL);
     struct exchange exchange = {
         .op = WIRE_BATCH,
+        .flags = flags,
         .max_reply = saturating_add(fields + MAX_BATCH_BYTES, client->limits.max_record),
         .deadline = transport_deadline(client->call_ms),
     };
@@ -233,6 +251,21 @@ rec_status client_batch(struct client *client, const struct wire_file *files, ui
     if (reply.file_count != file_count || reply.item_count != item_count)
         return exchange_bad_reply(client, "the wrong count", err);
     return unpack_batch(client, files, items, &reply, batch, err);
+}
+
+rec_status client_batch(struct client *client, const struct wire_file *files, uint16_t file_count,
+                        const struct wire_item *items, uint32_t item_count,
+                        struct client_batch *batch, rec_error *err)
+{
+    return call_batch(client, 0, files, file_count, items, item_count, batch, err);
+}
+
+rec_status client_dataset_batch(struct client *client, uint16_t flags, const struct wire_file *sets,
+                                uint16_t set_count, const struct wire_item *items,
+                                uint32_t item_count, struct client_batch *batch, rec_error *err)
+{
+    return call_batch(client, flags | WIRE_FLAG_DATASET, sets, set_count, items, item_count, batch,
+                      err);
 }
 
 /* ---- APPEND ---- */

@@ -1,5 +1,5 @@
 /* check_client.c: the client against a scripted peer, which runs on a thread of the test. */
-#include "proto/client.h"
+#include "proto/client_dataset.h"
 #include "proto/transport.h"
 #include "tests/support/runner.h"
 
@@ -384,6 +384,89 @@ START_TEST(publish_and_discard_send_their_file_and_generation)
 }
 END_TEST
 
+static void script_dataset(uint64_t snapshot, uint64_t records)
+{
+    struct script *script = &peer.script;
+    struct wire_dataset_reply reply = {snapshot, records, {"d/", 2}, {.count = 2}};
+    script->size = wire_put_dataset_reply(script->body, &reply);
+    script->size +=
+        wire_put_shard(script->body + script->size, &(struct wire_shard){{"a", 1}, 2, 5});
+    script->size +=
+        wire_put_shard(script->body + script->size, &(struct wire_shard){{"b", 1}, 1, 6});
+}
+
+START_TEST(a_list_from_a_reply_can_be_presented_on_a_new_connection)
+{
+    script_dataset(GENERATION, 3);
+    struct wire_dataset request = {.spec = {"d", 1}};
+    struct wire_dataset_reply reply;
+    ck_assert_int_eq(CALL(client_dataset(client, WIRE_FLAG_PARTIAL, &request, &reply, &err)),
+                     REC_OK);
+    ck_assert(peer.request.op == WIRE_DATASET && peer.request.flags == WIRE_FLAG_PARTIAL);
+    ck_assert(reply.snapshot == GENERATION && reply.records == 3 && reply.shards.count == 2);
+
+    request.snapshot = reply.snapshot;
+    request.shards = reply.shards;
+    client_disconnect(client);
+    ck_assert_int_eq(CALL(client_dataset(client, WIRE_FLAG_SHARD_LIST, &request, &reply, &err)),
+                     REC_OK);
+    struct wire_dataset sent;
+    struct wire_bytes body = {peer.request_body, peer.request.length};
+    ck_assert(wire_get_dataset(body, peer.request.flags, &sent));
+    ck_assert(sent.snapshot == GENERATION && sent.shards.entries.size == reply.shards.entries.size);
+    ck_assert_mem_eq(sent.shards.entries.data, reply.shards.entries.data, sent.shards.entries.size);
+}
+END_TEST
+
+START_TEST(a_data_set_must_add_up_and_be_the_snapshot_asked_for)
+{
+    const uint64_t wrong[][2] = {{GENERATION, 2}, {GENERATION, 4}, {GENERATION + 1, 3}, {0, 3}};
+    script_dataset(wrong[_i][0], wrong[_i][1]);
+    struct wire_dataset request = {.spec = {"d", 1}, .snapshot = wrong[_i][0] ? GENERATION : 0};
+    struct wire_dataset_reply reply;
+    ck_assert_int_eq(CALL(client_dataset(client, 0, &request, &reply, &err)), REC_IO_ERROR);
+    ck_assert_int_eq(err.sys_errno, EPROTO);
+}
+END_TEST
+
+START_TEST(only_a_read_of_a_data_set_may_cross_shards)
+{
+    script_span(&(struct wire_span){GENERATION, 19, 19, 1, 2, {0}}, true);
+    ck_assert_int_eq(CALL(client_dataset_read(client, 0, &read_request, &span, &err)), REC_OK);
+    ck_assert(peer.request.flags == WIRE_FLAG_DATASET && span.count == 2);
+    ck_assert_int_eq(call_read(), REC_IO_ERROR);
+    peer.script.body[SPAN_SIZE + REC_HEADER_SIZE] ^= 1;
+    ck_assert_int_eq(CALL(client_dataset_read(client, 0, &read_request, &span, &err)),
+                     REC_DATA_LOSS);
+}
+END_TEST
+
+START_TEST(a_batch_of_a_data_set_carries_its_flags)
+{
+    script_batch();
+    const struct wire_item items[] = {
+        {5, 0, WIRE_BY_INDEX}, {9, 0, WIRE_BY_INDEX}, {-1, 1, WIRE_BY_INDEX}};
+    ck_assert_int_eq(CALL(client_dataset_batch(client, WIRE_FLAG_PARTIAL, batch_files, 2, items, 3,
+                                               &batch, &err)),
+                     REC_OK);
+    ck_assert_uint_eq(peer.request.flags, WIRE_FLAG_DATASET | WIRE_FLAG_PARTIAL);
+    assert_payload(&batch.items[2].record, "bar");
+}
+END_TEST
+
+START_TEST(progress_is_checked)
+{
+    struct wire_progress progress = {1, 2, 3};
+    peer.script.size = wire_put_progress(peer.script.body, &progress);
+    progress = (struct wire_progress){0};
+    ck_assert_int_eq(CALL(client_progress(client, &progress, &err)), REC_OK);
+    ck_assert(peer.request.op == WIRE_PROGRESS && peer.request.length == 0);
+    ck_assert(progress.files == 1 && progress.bytes_done == 2 && progress.bytes_total == 3);
+    peer.script.size--;
+    ck_assert_int_eq(CALL(client_progress(client, &progress, &err)), REC_IO_ERROR);
+}
+END_TEST
+
 START_TEST(info_is_checked)
 {
     struct wire_info_reply reply = {GENERATION,     2,        38,        45, REC_CODEC_NONE,
@@ -427,6 +510,9 @@ START_TEST(requests_beyond_the_limits_are_not_sent)
     struct client_append request = {
         .fields = {.file = {"a", 1}, .expect_offset = WIRE_NONE, .frames = {NULL, MAX_BODY}}};
     ck_assert_int_eq(CALL(client_append(client, &request, &appended, &err)), REC_TOO_LARGE);
+    struct wire_append request = {
+        .file = {"a", 1}, .expect_offset = WIRE_NONE, .frames = {NULL, MAX_BODY}};
+    ck_assert_int_eq(CALL(client_append(client, &request, &span, &err)), REC_TOO_LARGE);
     ck_assert_int_eq(peer.request.op, WIRE_HELLO);
 }
 END_TEST
@@ -580,6 +666,9 @@ START_TEST(an_append_cut_while_sending_is_a_plain_failure)
                                                .expect_offset = WIRE_NONE,
                                                .frames = {frames, MAX_BODY - ROOM}}};
     rec_status status = CALL(client_append(client, &request, &appended, &err));
+    struct wire_append request = {
+        .file = {"a", 1}, .expect_offset = WIRE_NONE, .frames = {frames, MAX_BODY - ROOM}};
+    rec_status status = CALL(client_append(client, &request, &span, &err));
     free(frames);
     ck_assert_int_eq(status, REC_IO_ERROR);
     assert_detail("sending to");
@@ -635,6 +724,11 @@ Suite *test_suite(void)
     tcase_add_test(tests, an_append_sends_its_frames_and_expected_offset);
     tcase_add_test(tests, an_append_sends_its_producer_and_learns_of_a_duplicate);
     tcase_add_test(tests, publish_and_discard_send_their_file_and_generation);
+    tcase_add_test(tests, a_list_from_a_reply_can_be_presented_on_a_new_connection);
+    tcase_add_loop_test(tests, a_data_set_must_add_up_and_be_the_snapshot_asked_for, 0, 4);
+    tcase_add_test(tests, only_a_read_of_a_data_set_may_cross_shards);
+    tcase_add_test(tests, a_batch_of_a_data_set_carries_its_flags);
+    tcase_add_test(tests, progress_is_checked);
     tcase_add_test(tests, info_is_checked);
     tcase_add_test(tests, server_errors_arrive_whole_and_keep_the_connection);
     tcase_add_test(tests, a_wrong_token_is_not_an_unknown_outcome);

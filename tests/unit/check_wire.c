@@ -1,5 +1,5 @@
 /* check_wire.c: the codec against PROTOCOL.md, and against bodies that are cut, long or random. */
-#include "proto/wire.h"
+#include "proto/wire_dataset.h"
 #include "tests/support/runner.h"
 
 #include <stdlib.h>
@@ -106,6 +106,70 @@ START_TEST(appends_and_publishing_have_the_specified_layout)
     ASSERT_BYTES(out, size, "\x01\0x\x07\0\0\0\0\0\0\0\x02\0to");
     size = wire_put_published(out, &(struct wire_published){7, 2, 40});
     ASSERT_BYTES(out, size, "\x07\0\0\0\0\0\0\0\x02\0\0\0\0\0\0\0\x28\0\0\0\0\0\0\0");
+}
+END_TEST
+
+#define SHARD_LIST "\x01\0\0\0\x01\0x\x03\0\0\0\0\0\0\0\x09\0\0\0\0\0\0\0"
+static const char dataset_request[] = "\x01\0d\x07\0\0\0\0\0\0\0" SHARD_LIST;
+static const char dataset_reply[] = "\x07\0\0\0\0\0\0\0\x03\0\0\0\0\0\0\0\x02\0d/" SHARD_LIST;
+static const char progress_reply[] = "\x01\0\0\0\0\0\0\0\x02\0\0\0\0\0\0\0\x03\0\0\0\0\0\0\0";
+
+START_TEST(data_set_messages_have_the_specified_layout)
+{
+    uint8_t out[ROOM];
+    struct wire_shard shard = {wire_str_of("x"), 3, 9};
+    struct wire_dataset request = {wire_str_of("d"), 7, {.count = 1}};
+    ck_assert_uint_eq(wire_put_dataset(NULL, WIRE_FLAG_PARTIAL, &request), 11);
+    size_t size = wire_put_dataset(out, WIRE_FLAG_SHARD_LIST, &request);
+    size += wire_put_shard(out + size, &shard);
+    ASSERT_BYTES(out, size, dataset_request);
+
+    size = wire_put_progress(out, &(struct wire_progress){1, 2, 3});
+    ASSERT_BYTES(out, size, progress_reply);
+
+    struct wire_dataset_reply reply = {7, 3, wire_str_of("d/"), {.count = 1}};
+    size = wire_put_dataset_reply(out, &reply);
+    size += wire_put_shard(out + size, &shard);
+    ASSERT_BYTES(out, size, dataset_reply);
+
+    reply = (struct wire_dataset_reply){0};
+    shard = (struct wire_shard){0};
+    ck_assert(wire_get_dataset_reply((struct wire_bytes){out, size}, &reply));
+    ck_assert(reply.snapshot == 7 && reply.records == 3 && reply.folder.size == 2);
+    const uint8_t *cursor = reply.shards.entries.data;
+    wire_next_shard(&cursor, &shard);
+    ck_assert(shard.name.text[0] == 'x' && shard.records == 3 && shard.digest == 9);
+    ck_assert_ptr_eq(cursor, out + size);
+}
+END_TEST
+
+static struct wire_bytes first_bytes(const char *text, size_t size)
+{
+    return (struct wire_bytes){(const uint8_t *)text, size};
+}
+
+/* Each literal's terminator serves as one byte too many. */
+START_TEST(data_set_messages_are_refused_unless_exact)
+{
+    struct wire_dataset request;
+    struct wire_dataset_reply reply;
+    struct wire_progress progress;
+    for (size_t size = 0; size <= sizeof dataset_request; size++) {
+        struct wire_bytes body = first_bytes(dataset_request, size);
+        ck_assert_int_eq(wire_get_dataset(body, 0, &request), size == 11);
+        ck_assert_int_eq(wire_get_dataset(body, WIRE_FLAG_SHARD_LIST, &request),
+                         size == sizeof dataset_request - 1);
+    }
+    for (size_t size = 0; size <= sizeof dataset_reply; size++)
+        ck_assert_int_eq(wire_get_dataset_reply(first_bytes(dataset_reply, size), &reply),
+                         size == sizeof dataset_reply - 1);
+    for (size_t size = 0; size <= sizeof progress_reply; size++)
+        ck_assert_int_eq(wire_get_progress(first_bytes(progress_reply, size), &progress),
+                         size == sizeof progress_reply - 1);
+
+    const char no_snapshot[] = "\x01\0d\0\0\0\0\0\0\0\0" SHARD_LIST;
+    ck_assert(!wire_get_dataset(first_bytes(no_snapshot, sizeof no_snapshot - 1),
+                                WIRE_FLAG_SHARD_LIST, &request));
 }
 END_TEST
 
@@ -450,6 +514,8 @@ Suite *test_suite(void)
     tcase_add_test(tests, server_side_of_the_example);
     tcase_add_test(tests, batches_have_the_specified_layout);
     tcase_add_test(tests, appends_and_publishing_have_the_specified_layout);
+    tcase_add_test(tests, data_set_messages_have_the_specified_layout);
+    tcase_add_test(tests, data_set_messages_are_refused_unless_exact);
     tcase_add_test(tests, headers_keep_every_field);
     tcase_add_loop_test(tests, random_messages_round_trip, 0, KINDS);
     tcase_add_loop_test(tests, cuts_are_refused_and_so_are_extensions_unless_they_are_frames, 0,
