@@ -1,7 +1,9 @@
 /* cmd_bench.c: recordctl bench. */
-#include "cli/args.h"
+#include "cli/args_targets.h"
 #include "cli/load.h"
 #include "cli/output.h"
+#include "cli/progress.h"
+#include "cli/remote_set.h"
 #include "cli/report.h"
 
 #include <inttypes.h>
@@ -22,13 +24,22 @@ static rec_status survey(struct client *client, struct load_plan *plan, rec_erro
     if (plan->batch > limits.max_items)
         return rec_fail(err, REC_TOO_LARGE, REC_NO_OFFSET,
                         "the daemon takes a --batch of at most %" PRIu32, limits.max_items);
-    struct wire_info_reply info;
-    status = client_info(client, &plan->file, &info, err);
+    struct wire_info_reply info = {0};
+    struct wire_dataset_reply set = {0};
+    if (plan->target->partial) {
+        plan->is_set = true;
+        status = remote_set_open(plan->target, client, &set, err);
+    } else {
+        status = client_info(client, &plan->file, &info, err);
+        plan->is_set = remote_set_retry(plan->target, client, &status, &set, err);
+    }
     if (status != REC_OK)
         return status;
+    if (plan->is_set)
+        info = (struct wire_info_reply){.generation = set.snapshot, .records = set.records};
     if (info.records == 0)
         return rec_fail(err, info.state == REC_OK ? REC_OUT_OF_RANGE : info.state, REC_NO_OFFSET,
-                        "the file has no whole record to read");
+                        "the %s has no whole record to read", plan->is_set ? "data set" : "file");
     plan->records = info.records;
     plan->file.generation = info.generation;
     return REC_OK;
@@ -80,6 +91,7 @@ static int run(int count, char **words)
          "connections, each with a thread (default 1)"},
         {"--seed", "N", ARG_NUMBER, &plan.seed, "chooses the records (default 1)"},
         {"--json", NULL, ARG_FLAG, &json, "print the result as one JSON line"},
+        args_partial_option(&args),
         {0},
     };
     args_parse(&bench_command, options, count, words, &args);
@@ -92,8 +104,10 @@ static int run(int count, char **words)
     struct client *client = NULL;
     rec_error err;
     rec_status status = remote_client_new(&args.target, &client, &err);
+    progress_watch(&args.target);
     if (status == REC_OK)
         status = survey(client, &plan, &err);
+    progress_stop();
     if (status != REC_OK)
         report_error(remote_name(&args.target, client), &err);
     client_free(client);

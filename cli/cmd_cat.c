@@ -1,5 +1,5 @@
 /* cmd_cat.c: recordctl cat. */
-#include "cli/args.h"
+#include "cli/args_targets.h"
 #include "cli/output.h"
 
 #include <stdlib.h>
@@ -10,16 +10,18 @@ static int run(int count, char **words)
     int64_t index = ARG_NO_INDEX;
     uint64_t offset = ARG_NO_NUMBER;
     uint64_t limit = UINT64_MAX;
+    struct args args;
     const struct arg_option options[] = {
         {"--format", "FORMAT", ARG_FORMAT, &format, "tfrecord (default), raw or lines"},
         {"--index", "N", ARG_INDEX, &index, "start at record N; negative counts from the end"},
         {"--offset", "N", ARG_NUMBER, &offset, "start at the record at byte N"},
         {"--count", "N", ARG_POSITIVE, &limit, "write at most N records"},
+        args_partial_option(&args),
+        args_threads_option(&args),
         {0},
     };
-    struct args args;
     args_parse(&cat_command, options, count, words, &args);
-    args_need_no_operands(&cat_command, &args);
+    args_take_targets(&cat_command, &args, args.operand_count);
     if (index != ARG_NO_INDEX && offset != ARG_NO_NUMBER)
         args_refuse(&cat_command, "give --index or --offset, not both");
     /* A read by offset need not wait for the file to be indexed. */
@@ -42,7 +44,7 @@ static int run(int count, char **words)
 const struct command cat_command = {
     .name = "cat",
     .summary = "write records in order",
-    .operands = "TARGET",
+    .operands = "TARGET...",
     .description =
         "Writes verified records in order: as a plain TFRecord stream, as bare payloads\n"
         "(raw), or each with a newline (lines). A terminal gets one escaped line per\n"

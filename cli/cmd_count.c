@@ -1,5 +1,5 @@
 /* cmd_count.c: recordctl count. */
-#include "cli/args.h"
+#include "cli/args_targets.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -16,8 +16,10 @@ static rec_status fail_unclean(const struct target_extent *extent, rec_error *er
 static int run(int count, char **words)
 {
     struct args args;
-    args_parse(&count_command, NULL, count, words, &args);
-    args_need_no_operands(&count_command, &args);
+    const struct arg_option options[] = {
+        args_partial_option(&args), args_threads_option(&args), {0}};
+    args_parse(&count_command, options, count, words, &args);
+    args_take_targets(&count_command, &args, args.operand_count);
 
     struct target *target = target_open(&args.target);
     if (!target)
@@ -35,9 +37,10 @@ static int run(int count, char **words)
 const struct command count_command = {
     .name = "count",
     .summary = "print the number of records",
-    .operands = "TARGET",
+    .operands = "TARGET...",
     .description =
         "Prints the number of records. If the file does not end cleanly, prints no number:\n"
-        "the error says how many whole records there are, and where the break is.\n",
+        "the error says how many whole records there are, and where the break is.\n"
+        "A data set fails at its first broken shard.\n",
     .run = run,
 };

@@ -1,9 +1,20 @@
 /* cmd_get.c: recordctl get. */
-#include "cli/args.h"
+#include "cli/args_targets.h"
 #include "cli/output.h"
 #include "proto/text.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+/* The indexes start at the first operand that is written like a number. */
+static size_t count_targets(const struct args *args)
+{
+    size_t count = 0;
+    while (count < args->operand_count &&
+           args->operands[count][strspn(args->operands[count], "-0123456789")] != '\0')
+        count++;
+    return count;
+}
 
 static void check_choice(const struct args *args, int64_t index, uint64_t offset)
 {
@@ -33,15 +44,18 @@ static int run(int count, char **words)
     enum format format = FORMAT_UNSET;
     int64_t index = ARG_NO_INDEX;
     uint64_t offset = ARG_NO_NUMBER;
+    struct args args;
     const struct arg_option options[] = {
         {"--format", "FORMAT", ARG_FORMAT, &format,
          "raw (default for one), tfrecord (for several) or lines"},
         {"--index", "N", ARG_INDEX, &index, "record N"},
         {"--offset", "N", ARG_NUMBER, &offset, "the record that starts at byte N"},
+        args_partial_option(&args),
+        args_threads_option(&args),
         {0},
     };
-    struct args args;
     args_parse(&get_command, options, count, words, &args);
+    args_take_targets(&get_command, &args, count_targets(&args));
     check_choice(&args, index, offset);
     if (format == FORMAT_UNSET)
         format = args.operand_count > 1 ? FORMAT_TFRECORD : FORMAT_RAW;
@@ -62,7 +76,7 @@ static int run(int count, char **words)
 const struct command get_command = {
     .name = "get",
     .summary = "write chosen records, by index or offset",
-    .operands = "TARGET (INDEX... | --index N | --offset N)",
+    .operands = "TARGET... (INDEX... | --index N | --offset N)",
     .description =
         "Writes verified records in the order given. Indexes count from 0, and negative\n"
         "ones from the end: -1 is the last. A terminal gets one escaped line per record.\n",

@@ -22,5 +22,9 @@ extern const struct command append_command;
 extern const struct command publish_command;
 extern const struct command discard_command;
 extern const struct command bench_command;
+extern const struct command verify_command;
+extern const struct command repair_command;
+extern const struct command convert_command;
+extern const struct command index_command;
 
 #endif

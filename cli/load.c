@@ -1,6 +1,8 @@
 /* load.c: the load generator. Threads share nothing that changes, so measuring costs little. */
 #include "cli/load.h"
 
+#include "proto/client_dataset.h"
+
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -56,8 +58,11 @@ static void read_batch(struct worker *worker)
     struct client_batch batch;
     rec_error err;
     uint64_t sent_ns = now_ns();
-    rec_status status =
-        client_batch(worker->client, &plan->file, 1, worker->items, plan->batch, &batch, &err);
+    rec_status status = plan->is_set
+                            ? client_dataset_batch(worker->client, 0, &plan->file, 1, worker->items,
+                                                   plan->batch, &batch, &err)
+                            : client_batch(worker->client, &plan->file, 1, worker->items,
+                                           plan->batch, &batch, &err);
     histogram_add(&result->latency_ns, now_ns() - sent_ns);
     result->requests++;
     if (status != REC_OK) {

@@ -1,4 +1,5 @@
-/* load.h: random verified reads of one file, from several connections, for a set time. */
+/* load.h: random verified reads of one file or data set, from several connections, for a set time.
+ */
 #ifndef CLI_LOAD_H
 #define CLI_LOAD_H
 
@@ -8,6 +9,7 @@
 struct load_plan {
     const struct target_spec *target;
     struct wire_file file;
+    bool is_set;      /* then `file` is a spec and a snapshot */
     uint64_t records; /* in the file, at least 1 */
     uint64_t batch;   /* within the daemon's limit */
     uint64_t connections;

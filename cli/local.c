@@ -1,6 +1,9 @@
 /* local.c: a target that is a file on this machine, read through librecord. */
 #include "cli/target.h"
 
+#include "cli/progress.h"
+#include "cli/source.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -125,7 +128,9 @@ static rec_status local_measure(struct target *target, struct target_extent *ext
 {
     struct local *local = (struct local *)target;
     rec_counts counts;
+    source_start_progress("counting", &(char *){(char *)target->name}, 1);
     rec_status status = rec_reader_count(local->reader, &counts, err);
+    progress_stop();
     if (status != REC_OK && status != REC_INCOMPLETE && status != REC_DATA_LOSS)
         return status;
     *extent = (struct target_extent){.records = counts.records, .end_offset = counts.end_offset};
@@ -153,7 +158,7 @@ rec_status local_open(const struct target_spec *spec, struct target **target, re
     local->target = (struct target){.ops = &ops, .name = spec->text};
 
     rec_reader_options options = {.buffer_size = READ_AHEAD, .max_record = spec->max_record};
-    rec_status status = rec_file_open(spec->text, REC_OPEN_READ, &local->file, err);
+    rec_status status = source_open(spec->text, 1, &local->file, err);
     if (status == REC_OK)
         status = rec_reader_new(local->file, &options, &local->reader, err);
     if (status == REC_OK)

@@ -10,25 +10,27 @@
 #include <unistd.h>
 
 static const struct command *const commands[] = {
-    &count_command,   &cat_command,     &get_command,   &tail_command, &append_command,
-    &publish_command, &discard_command, &bench_command, NULL,
+    &count_command, &cat_command, &get_command, &tail_command, &append_command, &publish_command, &discard_command, &verify_command, &repair_command, &convert_command, &index_command, &bench_command, NULL,
 };
 
 static void print_help(FILE *to)
 {
     fputs("Usage: recordctl COMMAND TARGET [OPTIONS]\n\n"
-          "Counts, prints and appends the records of TFRecord files.\n\n"
+          "Counts, prints, appends, verifies and repairs the records of TFRecord files.\n\n"
           "Commands:\n",
           to);
     for (size_t i = 0; commands[i]; i++)
         fprintf(to, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\nTargets:\n"
-          "  PATH                                         a local file; needs no daemon\n"
+          "  PATH                                         a local file or data set\n"
           "  recordd://HOST[:PORT]/FILE                   a daemon's binary port (7381)\n"
           "  recordd+unix://%2Fpath%2Fto%2Fsocket/FILE    a daemon's Unix socket\n"
-          "FILE is percent-decoded, and may be empty if the daemon serves one file.\n\n"
+          "FILE is percent-decoded, and may be empty if the daemon serves one file.\n"
+          "A data set is a folder, a glob, name@N or name@*, as PATH or as FILE; or several "
+          "PATHs.\n\n"
           "Examples:\n"
           "  recordctl count train.tfrecord.gz\n"
+          "  recordctl verify data/train@1024\n"
           "  recordctl get recordd://localhost/train.tfrecord -1\n"
           "  echo hello | recordctl append recordd://localhost/log --format lines\n\n"
           "recordctl COMMAND --help lists a command's options; --version shows the version.\n"

@@ -1,5 +1,8 @@
-/* remote.c: a target that is a daemon's file. All its records come from one generation. */
+/* remote.c: a target that is a daemon's file or data set, read from one generation or snapshot. */
 #include "cli/target.h"
+
+#include "cli/progress.h"
+#include "cli/remote_set.h"
 
 #include <stdlib.h>
 
@@ -15,6 +18,8 @@ struct remote {
     const struct target_spec *spec;
     struct client *client;
     struct wire_file file; /* its generation is 0 until the first reply */
+    bool is_set;           /* then the generation is a snapshot */
+    uint64_t set_records;
 };
 
 rec_status remote_client_new(const struct target_spec *spec, struct client **client, rec_error *err)
@@ -40,6 +45,41 @@ static rec_status name_failure(struct remote *remote, rec_status status)
     return status;
 }
 
+static void pin_set(struct remote *remote, const struct wire_dataset_reply *set)
+{
+    remote->is_set = true;
+    remote->file.generation = set->snapshot;
+    remote->set_records = set->records;
+}
+
+/* With --partial, even a file is opened as a data set. */
+static rec_status prepare(struct remote *remote, rec_error *err)
+{
+    if (remote->file.generation != 0)
+        return REC_OK;
+    progress_watch(remote->spec);
+    if (!remote->spec->partial)
+        return REC_OK;
+    struct wire_dataset_reply set;
+    rec_status status = remote_set_open(remote->spec, remote->client, &set, err);
+    progress_stop();
+    if (status == REC_OK)
+        pin_set(remote, &set);
+    return name_failure(remote, status);
+}
+
+/* Follows each request, and tells whether to repeat it because the target is a data set. */
+static bool became_set(struct remote *remote, rec_status *status, rec_error *err)
+{
+    struct wire_dataset_reply set;
+    bool is_set = remote->file.generation == 0 &&
+                  remote_set_retry(remote->spec, remote->client, status, &set, err);
+    progress_stop();
+    if (is_set)
+        pin_set(remote, &set);
+    return is_set;
+}
+
 static uint64_t smaller(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;
@@ -49,16 +89,40 @@ static rec_status remote_measure(struct target *target, struct target_extent *ex
                                  rec_error *err)
 {
     struct remote *remote = (struct remote *)target;
-    struct wire_info_reply info;
-    rec_status status = client_info(remote->client, &remote->file, &info, err);
+    struct wire_info_reply info = {0};
+    rec_status status = prepare(remote, err);
+    if (status == REC_OK && !remote->is_set) {
+        status = client_info(remote->client, &remote->file, &info, err);
+        became_set(remote, &status, err);
+    }
     if (status != REC_OK)
         return name_failure(remote, status);
+    if (remote->is_set) {
+        *extent = (struct target_extent){.records = remote->set_records};
+        return REC_OK;
+    }
     remote->file.generation = info.generation;
     extent->records = info.records;
     extent->end_offset = info.end_offset;
     rec_fail(&extent->state, info.state, REC_NO_OFFSET, "%.*s", (int)info.detail.size,
              info.detail.text);
     return REC_OK;
+}
+
+static rec_status read_span(struct remote *remote, struct wire_read request, struct wire_span *span,
+                            rec_error *err)
+{
+    rec_status status = prepare(remote, err);
+    if (status == REC_OK && !remote->is_set) {
+        status = client_read(remote->client, &request, span, err);
+        if (!became_set(remote, &status, err))
+            return status;
+    }
+    if (status == REC_OK)
+        status = target_check_set_position((struct position){request.by, request.position}, err);
+    request.file = remote->file;
+    request.by = WIRE_BY_INDEX;
+    return status == REC_OK ? client_dataset_read(remote->client, 0, &request, span, err) : status;
 }
 
 static rec_status remote_read(struct target *target, struct position from, uint64_t count,
@@ -71,12 +135,14 @@ static rec_status remote_read(struct target *target, struct position from, uint6
                                     .by = from.by,
                                     .position = from.value,
                                     .count = smaller(step, count)};
-        struct wire_span span;
-        rec_status status = client_read(remote->client, &request, &span, err);
+        struct wire_span span = {0};
+        rec_status status = read_span(remote, request, &span, err);
         if (status != REC_OK)
             return name_failure(remote, status);
         remote->file.generation = span.generation;
         from = (struct position){WIRE_BY_OFFSET, (int64_t)span.next_offset};
+        if (remote->is_set)
+            from = (struct position){WIRE_BY_INDEX, (int64_t)(span.index + span.count)};
         count -= span.count;
         step = 1 + READ_BYTES / (span.frames.size / span.count);
 
@@ -89,6 +155,25 @@ static rec_status remote_read(struct target *target, struct position from, uint6
     return REC_OK;
 }
 
+static rec_status read_batch(struct remote *remote, const struct wire_item *items, size_t count,
+                             struct client_batch *batch, rec_error *err)
+{
+    rec_status status = prepare(remote, err);
+    if (status == REC_OK && !remote->is_set) {
+        status = client_batch(remote->client, &remote->file, 1, items, count, batch, err);
+        /* A file that cannot be opened fails each item, not the request. */
+        if (status == REC_OK && batch->generations[0] == 0) {
+            *err = batch->first_error;
+            status = err->status;
+        }
+        if (!became_set(remote, &status, err))
+            return status;
+    }
+    if (status != REC_OK)
+        return status;
+    return client_dataset_batch(remote->client, 0, &remote->file, 1, items, count, batch, err);
+}
+
 /* Reads the first *count of `indexes`, lowering *count while the daemon finds that too much. */
 static rec_status fetch(struct remote *remote, const int64_t *indexes, size_t *count,
                         struct client_batch *batch, rec_error *err)
@@ -97,8 +182,7 @@ static rec_status fetch(struct remote *remote, const int64_t *indexes, size_t *c
     for (size_t i = 0; i < *count; i++)
         items[i] = (struct wire_item){.by = WIRE_BY_INDEX, .position = indexes[i]};
     for (;; *count /= 2) {
-        rec_status status =
-            client_batch(remote->client, &remote->file, 1, items, *count, batch, err);
+        rec_status status = read_batch(remote, items, *count, batch, err);
         if (status != REC_TOO_LARGE || *count == 1)
             return status;
     }

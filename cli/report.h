@@ -1,4 +1,4 @@
-/* report.h: messages on standard error, escaped for a terminal. For the main thread only. */
+/* report.h: messages on standard error, escaped for a terminal. One thread at a time. */
 #ifndef CLI_REPORT_H
 #define CLI_REPORT_H
 

@@ -1,9 +1,12 @@
-/* target.h: one interface over a local file and a daemon's file. */
+/* target.h: one interface over files and data sets, local or a daemon's. */
 #ifndef CLI_TARGET_H
 #define CLI_TARGET_H
 
 #include "cli/url.h"
 #include "proto/client.h"
+
+/* A name that has one of these, and that no file has, is a pattern for a data set. */
+#define TARGET_PATTERN_SIGNS "*?[@"
 
 /* A target as the command line gives it. Zeroed limits select the defaults. */
 struct target_spec {
@@ -13,6 +16,10 @@ struct target_spec {
     const char *token;
     uint64_t timeout_ms;
     uint64_t max_record;
+    char **more; /* further local targets, which make one data set with `text` */
+    size_t more_count;
+    uint64_t threads;
+    bool partial; /* accept incomplete shards */
 };
 
 struct position {
@@ -57,7 +64,12 @@ struct target *target_open(const struct target_spec *spec);
 int target_finish(struct target *target, rec_status status, const rec_error *err);
 
 rec_status local_open(const struct target_spec *spec, struct target **target, rec_error *err);
+/* Falls back on local_open() for a single file. */
+rec_status local_set_open(const struct target_spec *spec, struct target **target, rec_error *err);
 rec_status remote_open(const struct target_spec *spec, struct target **target, rec_error *err);
+
+/* Fails for any offset but 0, which is the start. */
+rec_status target_check_set_position(struct position position, rec_error *err);
 
 /* For commands that only a daemon can serve. */
 rec_status remote_client_new(const struct target_spec *spec, struct client **client,

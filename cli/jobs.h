@@ -1,0 +1,22 @@
+/* jobs.h: numbered jobs on several threads, started in order. */
+#ifndef CLI_JOBS_H
+#define CLI_JOBS_H
+
+#include "record.h"
+
+struct jobs;
+
+struct job {
+    struct jobs *jobs;
+    size_t number;
+};
+
+/* Returning false keeps further jobs from starting. */
+typedef bool job_function(const struct job *job, void *context);
+
+/* `threads` is 0 for one per usable core. It uses fewer if threads or descriptors are short. */
+void jobs_run(size_t count, uint64_t threads, job_function *function, void *context);
+/* Waits until all earlier jobs have ended. From then on, only this job has the turn. */
+void job_wait_turn(const struct job *job);
+
+#endif
