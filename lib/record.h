@@ -563,7 +563,7 @@ typedef struct rec_salvaged {
  */
 rec_status rec_salvage(rec_file *from, rec_file *to, const rec_salvage_options *options,
                        rec_salvaged *totals, rec_error *err);
-/* Copies every record to the empty file `to` in `codec`, without a sync, and fails at any damage. */
+/* Copies every record to the empty file `to`, without a sync, and fails at any damage. */
 rec_status rec_convert(rec_file *from, rec_file *to, rec_codec codec, rec_counts *counts,
                        rec_error *err);
 

@@ -128,6 +128,31 @@ def test_verify_lists_the_damage_of_every_shard_in_order(root, target):
     assert f"{paths[3].name}: cut_tail: offset 20, length 15, record 1: " in said
 
 
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        (b"", []),
+        (A[:5], [("cut_tail", 0, 0)]),
+        (A + flipped(B, 13) + C + A[:13], [("bad_payload", 20, 1), ("cut_tail", 60, 3)]),
+        (A + flipped(B, 0) + C, [("bad_length", 20, 1)]),
+        (gzipped(A + B)[:-1], [("cut_tail", 40, 2)]),
+        (gzipped(A + B[:15]) + b"text" * 9, [("broken_stream", 20, 1)]),
+    ],
+    ids=["empty", "short", "payload and tail", "length", "cut stream", "broken stream"],
+)
+def test_verify_takes_a_single_file(root, target, content, expected):
+    (root / "f").write_bytes(content)
+    damage = verdict(target("f"), status=int(bool(expected)))["damage"]
+    assert [(found["kind"], found["offset"], found["record"]) for found in damage] == expected
+
+
+def test_remote_verify_does_not_pass_a_record_that_it_cannot_get(root, serve):
+    (root / "f").write_bytes(frames([bytes(2000)]) + A)
+    report = verdict(serve("--max-record", "1K", root).target("f"), status=2)
+    assert [error["code"] for error in report["errors"]] == ["too_large"]
+    assert report["records"] == 1
+
+
 def test_remote_bench_reads_a_data_set(root, serve):
     write_family(root / "d", [A + B, b"", C + A[:3]])
     url = serve(root).target("d/train@3")
