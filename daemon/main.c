@@ -8,8 +8,8 @@
 #include "daemon/server.h"
 #include "daemon/service/access.h"
 #include "daemon/store/cache/cache.h"
-#include "daemon/store/journals.h"
 #include "daemon/store/root.h"
+#include "daemon/store/write/journals.h"
 
 #define EXIT_USAGE 2
 

@@ -12,12 +12,12 @@
 #include "daemon/net/http_head.h"
 #include "daemon/net/listener.h"
 #include "daemon/service/service.h"
-#include "daemon/store/appender.h"
-#include "daemon/store/claim.h"
+#include "daemon/store/write/appender.h"
+#include "daemon/store/write/claim.h"
 
 #include "daemon/store/indexer.h"
 #include "daemon/store/mapping.h"
-#include "daemon/store/recovery.h"
+#include "daemon/store/write/recovery.h"
 
 /* How long a client may take to read its last replies. Appends under way are always finished. */
 #define DRAIN_GRACE_MS 3000

@@ -396,8 +396,8 @@ uint64_t rec_index_saved_size(const rec_index *index);
 /* Appends the index to `file`, with a format version and a checksum. It does not sync. */
 rec_status rec_index_save(const rec_index *index, rec_file *file, rec_error *err);
 /*
- * Checks a saved index, which starts `skip` bytes into `block`, both multiples of 8, and runs to its
- * end. The result reads it in place, never writes to it, and behaves as after
+ * Checks a saved index, which starts `skip` bytes into `block`, both multiples of 8, and runs to
+ * its end. The result reads it in place, never writes to it, and behaves as after
  * rec_index_use_memory(). On success it owns `block`, and gives it to memory->release in the end.
  * Damage, or another version or byte order, is REC_DATA_LOSS.
  */
@@ -424,14 +424,15 @@ typedef struct rec_inflater_options {
     bool finds_checkpoints;
 } rec_inflater_options;
 
-/* Borrows `file`. A checkpoint that fails its own checksum, or has another version, is REC_STALE. */
+/* Borrows `file`. A checkpoint that fails its own checksum, or has another version, is REC_STALE.
+ */
 rec_status rec_inflater_new(rec_file *file, const rec_inflater_options *options,
                             rec_inflater **inflater, rec_error *err);
 void rec_inflater_free(rec_inflater *inflater);
 /*
- * Gives the next piece of the stream, of up to 256 KiB and perhaps empty, valid until the next call.
- * Fails with REC_OUT_OF_RANGE at the clean end, REC_INCOMPLETE or REC_DATA_LOSS. After any failure
- * but the last, another call takes in what the file has gained.
+ * Gives the next piece of the stream, of up to 256 KiB and perhaps empty, valid until the next
+ * call. Fails with REC_OUT_OF_RANGE at the clean end, REC_INCOMPLETE or REC_DATA_LOSS. After any
+ * failure but the last, another call takes in what the file has gained.
  */
 rec_status rec_inflater_next(rec_inflater *inflater, const uint8_t **bytes, size_t *size,
                              rec_error *err);
@@ -441,8 +442,8 @@ uint64_t rec_inflater_offset(const rec_inflater *inflater);
 uint64_t rec_inflater_file_offset(const rec_inflater *inflater);
 /*
  * If inflating can later resume at rec_inflater_offset(), writes how into `checkpoint`, which has
- * room for REC_MAX_CHECKPOINT bytes, and returns their number; otherwise returns 0. That is so after
- * a deflate block, a gzip member or a snappy block.
+ * room for REC_MAX_CHECKPOINT bytes, and returns their number; otherwise returns 0. That is so
+ * after a deflate block, a gzip member or a snappy block.
  */
 size_t rec_inflater_checkpoint(rec_inflater *inflater, void *checkpoint);
 

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "daemon/service/operations.h"
-#include "daemon/store/appender.h"
 #include "daemon/store/names.h"
+#include "daemon/store/write/appender.h"
 
 static rec_status check_size(uint64_t size, rec_error *err)
 {

@@ -1,7 +1,7 @@
 /* op_staged.c: publishes or discards a staged file, in turn with the appends to it. */
 #include "daemon/service/operations.h"
-#include "daemon/store/appender.h"
 #include "daemon/store/names.h"
+#include "daemon/store/write/appender.h"
 
 static void changed(struct change *change)
 {

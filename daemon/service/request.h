@@ -6,10 +6,10 @@
 #include "daemon/base/pool.h"
 #include "daemon/service/access.h"
 #include "daemon/service/target.h"
-#include "daemon/store/change.h"
 #include "daemon/store/listing.h"
 #include "daemon/store/progress.h"
 #include "daemon/store/watch.h"
+#include "daemon/store/write/change.h"
 
 enum op {
     OP_READ,

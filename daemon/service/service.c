@@ -3,8 +3,8 @@
 #include "daemon/base/log.h"
 #include "daemon/service/operations.h"
 #include "daemon/service/trace.h"
-#include "daemon/store/commit.h"
 #include "daemon/store/names.h"
+#include "daemon/store/write/commit.h"
 
 static const struct operation {
     const char *name;

@@ -3,7 +3,7 @@
 #define DAEMON_TRACE_H
 
 #include "daemon/service/request.h"
-#include "daemon/store/recovery.h"
+#include "daemon/store/write/recovery.h"
 
 #define TRACE_OPS 256
 #define TRACE_FILES 1000

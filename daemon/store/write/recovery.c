@@ -1,4 +1,4 @@
-#include "daemon/store/recovery.h"
+#include "daemon/store/write/recovery.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -9,10 +9,10 @@
 
 #include "daemon/base/log.h"
 #include "daemon/base/pool.h"
-#include "daemon/store/claim.h"
 #include "daemon/store/examine.h"
-#include "daemon/store/journals.h"
 #include "daemon/store/names.h"
+#include "daemon/store/write/claim.h"
+#include "daemon/store/write/journals.h"
 
 /* A file that is not under its name any more may come back: its disk may not be mounted yet. */
 #define ORPHAN_SECONDS (30 * 86400)

@@ -5,8 +5,8 @@
 #ifndef DAEMON_COMMIT_H
 #define DAEMON_COMMIT_H
 
-#include "daemon/store/change.h"
 #include "daemon/store/shard.h"
+#include "daemon/store/write/change.h"
 
 /* What the index must reach before a commit: nothing is ever written behind damage. */
 #define GOAL_APPENDABLE ((struct goal){.records = UINT64_MAX, .verified = true})

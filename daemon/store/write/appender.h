@@ -5,7 +5,7 @@
 #ifndef DAEMON_APPENDER_H
 #define DAEMON_APPENDER_H
 
-#include "daemon/store/change.h"
+#include "daemon/store/write/change.h"
 
 /* At most `max_open` files stay claimed between their appends. */
 void appender_init(size_t max_open);

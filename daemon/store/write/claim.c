@@ -1,4 +1,4 @@
-#include "daemon/store/claim.h"
+#include "daemon/store/write/claim.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,7 +9,7 @@
 
 #include "daemon/base/log.h"
 #include "daemon/base/pool.h"
-#include "daemon/store/journals.h"
+#include "daemon/store/write/journals.h"
 
 static char *const *exclusive_patterns;
 

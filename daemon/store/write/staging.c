@@ -1,4 +1,4 @@
-#include "daemon/store/staging.h"
+#include "daemon/store/write/staging.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "daemon/base/pool.h"
-#include "daemon/store/commit.h"
 #include "daemon/store/examine.h"
+#include "daemon/store/write/commit.h"
 
 /* A name, as a folder that is inside the served path and a name in it. */
 struct place {

@@ -5,8 +5,8 @@
 #ifndef DAEMON_STAGING_H
 #define DAEMON_STAGING_H
 
-#include "daemon/store/change.h"
 #include "daemon/store/shard.h"
+#include "daemon/store/write/change.h"
 
 /*
  * `name` is the staged one; or the final one, if that is where a repeat has found the file. Returns

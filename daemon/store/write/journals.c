@@ -1,4 +1,4 @@
-#include "daemon/store/journals.h"
+#include "daemon/store/write/journals.h"
 
 #include <dirent.h>
 #include <errno.h>

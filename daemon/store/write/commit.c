@@ -1,4 +1,4 @@
-#include "daemon/store/commit.h"
+#include "daemon/store/write/commit.h"
 
 #include <stdlib.h>
 #include <time.h>
@@ -6,11 +6,11 @@
 
 #include "bytes.h"
 #include "daemon/base/pool.h"
-#include "daemon/store/claim.h"
 #include "daemon/store/examine.h"
 #include "daemon/store/names.h"
-#include "daemon/store/recovery.h"
 #include "daemon/store/watch.h"
+#include "daemon/store/write/claim.h"
+#include "daemon/store/write/recovery.h"
 
 static _Atomic rec_status health;
 

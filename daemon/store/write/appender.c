@@ -1,17 +1,17 @@
-#include "daemon/store/appender.h"
+#include "daemon/store/write/appender.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "daemon/base/pool.h"
-#include "daemon/store/claim.h"
-#include "daemon/store/commit.h"
 #include "daemon/store/indexer.h"
 #include "daemon/store/listing.h"
 #include "daemon/store/names.h"
-#include "daemon/store/recovery.h"
-#include "daemon/store/staging.h"
+#include "daemon/store/write/claim.h"
+#include "daemon/store/write/commit.h"
+#include "daemon/store/write/recovery.h"
+#include "daemon/store/write/staging.h"
 
 #define MAX_GROUP 1024
 #define IDLE_RELEASE_MS 5000
