@@ -1,10 +1,8 @@
 """Durable appends of 1 KiB, beside Redis XADD with appendfsync always, on the same disk."""
 
-import json
 import os
 import statistics
 import time
-import urllib.request
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -15,15 +13,15 @@ import servers
 from harness import (
     Contender,
     Outcome,
-    Sample,
     Settings,
     Setup,
     compete,
     judge,
     make_data,
     run_parts,
+    time_cost,
 )
-from loads import RedisBenchmark, recordctl_bench, redis_cli, save_requests, wrk
+from loads import RedisBenchmark, count_records, recordctl_bench, redis_cli, save_requests, wrk
 from servers import Server
 
 SIZE = 1024
@@ -46,10 +44,6 @@ LOADS = {
 }
 
 
-def time_cost(sample: Sample) -> float:
-    return 1 / sample.per_second
-
-
 def frames_for(settings: Settings, batch: int) -> bytes:
     path = make_data(settings, settings.scratch / "frames", batch, SIZE)
     frames = path.read_bytes()
@@ -68,9 +62,8 @@ def appender(
     def append(seconds: int) -> Outcome:
         outcome = wrk(ours.ports[0], requests, load.batch, 0, load.writers, seconds)
         time.sleep(0.2)  # for the requests that wrk left in flight
-        with urllib.request.urlopen(f"http://127.0.0.1:{ours.ports[0]}/info?file={LOG}") as reply:
-            if json.load(reply)["records"] < outcome.records:
-                raise SystemExit("recordd acknowledged more records than it has")
+        if count_records(ours.ports[0], f"file={LOG}") < outcome.records:
+            raise SystemExit("recordd acknowledged more records than it has")
         (folder / LOG).unlink()
         os.sync()
         return outcome

@@ -3,7 +3,7 @@
 import os
 import statistics
 import subprocess
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -81,6 +81,21 @@ def anonymous_kib(pid: int) -> int:
 def make_data(settings: Settings, path: Path, count: int, size: int) -> Path:
     output_of([str(settings.build / "bench/make_data"), str(path), str(count), str(size)])
     return path
+
+
+def drop_from_cache(paths: Iterable[Path]) -> None:
+    """It has no effect on pages that a process has mapped."""
+    for path in paths:
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def cpu_cost(sample: Sample) -> float:
+    return sample.cpu_us
+
+
+def time_cost(sample: Sample) -> float:
+    return 1 / sample.per_second
 
 
 def run_parts(settings: Settings, parts: dict[str, Callable[[], None]]) -> None:

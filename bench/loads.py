@@ -2,6 +2,7 @@
 
 import csv
 import json
+import urllib.request
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -36,6 +37,12 @@ def recordctl_bench(
     options = ["--batch", batch, "--connections", connections, "--seconds", seconds]
     totals = json.loads(output_of([*command, *map(str, options)]))
     return Outcome(totals["records"], totals["seconds"], totals["p99_us"])
+
+
+def count_records(port: int, query: str) -> int:
+    """Waits until recordd has indexed the file or the data set."""
+    with urllib.request.urlopen(f"http://127.0.0.1:{port}/info?{query}") as reply:
+        return int(json.load(reply)["records"])
 
 
 def redis_cli(port: int, *words: str) -> str:

@@ -7,11 +7,19 @@ import tempfile
 from pathlib import Path
 
 import appends
+import datasets
 import followers
+import indexing
 import reads
 from harness import CLIENT_CORE, SERVER_CORE, Settings
 
-SUITES = {"reads": reads.run, "appends": appends.run, "followers": followers.run}
+SUITES = {
+    "reads": reads.run,
+    "appends": appends.run,
+    "followers": followers.run,
+    "datasets": datasets.run,
+    "indexing": indexing.run,
+}
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-/* make_data.c: writes COUNT records of SIZE pseudo-random bytes to a new file. */
+/* make_data.c: writes COUNT records of SIZE random letters, which halve in gzip, to a new file. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -14,8 +14,9 @@ static rec_status write_records(rec_writer *writer, uint64_t count, uint64_t siz
     rec_status status = REC_OK;
     for (uint64_t number = 0; number < count && status == REC_OK; number++) {
         for (uint64_t i = 0; i < size; i++) {
-            state = state * 6364136223846793005U + 1442695040888963407U;
-            payload[i] = (uint8_t)(state >> 56);
+            if (i % 8 == 0)
+                state = state * 6364136223846793005U + 1442695040888963407U;
+            payload[i] = (uint8_t)('a' + (state >> (32 + i % 8 * 4) & 15));
         }
         status = rec_writer_write(writer, payload, size, err);
     }

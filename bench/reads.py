@@ -12,11 +12,11 @@ from pathlib import Path
 import servers
 from harness import (
     Contender,
-    Sample,
     Settings,
     Setup,
     anonymous_kib,
     compete,
+    cpu_cost,
     cpu_seconds,
     judge,
     make_data,
@@ -54,10 +54,6 @@ class Data:
 
 SMALL = Data("small.tfrecord", 500_000, 1024)
 LARGE = Data("large.tfrecord", 4_600, 110 * 1024)
-
-
-def cpu_cost(sample: Sample) -> float:
-    return sample.cpu_us
 
 
 def range_request(data: Data, numbers: list[int]) -> str:

@@ -2,7 +2,7 @@
 #ifndef DAEMON_TARGET_H
 #define DAEMON_TARGET_H
 
-#include "daemon/store/fetch.h"
+#include "daemon/store/fetch/fetch.h"
 #include "daemon/store/handle.h"
 
 struct target {

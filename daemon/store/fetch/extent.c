@@ -1,4 +1,4 @@
-#include "daemon/store/extent.h"
+#include "daemon/store/fetch/extent.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 /* fetch.c: the reads that may wait for the disk. */
-#include "daemon/store/fetch.h"
+#include "daemon/store/fetch/fetch.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

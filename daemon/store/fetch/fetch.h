@@ -2,7 +2,7 @@
 #ifndef DAEMON_FETCH_H
 #define DAEMON_FETCH_H
 
-#include "daemon/store/extent.h"
+#include "daemon/store/fetch/extent.h"
 
 struct fetch {
     struct extent *extents;

@@ -8,7 +8,7 @@
 
 #include "daemon/base/util.h"
 #include "daemon/store/cache/unpacked.h"
-#include "daemon/store/fetch.h"
+#include "daemon/store/fetch/fetch.h"
 
 /* Larger jobs would hold up the loop's other clients. */
 #define MAX_BYTES (8 * MIB)

@@ -7,7 +7,7 @@
 #include "daemon/base/pool.h"
 #include "daemon/store/cache/cursors.h"
 #include "daemon/store/cache/unpacked.h"
-#include "daemon/store/fetch.h"
+#include "daemon/store/fetch/fetch.h"
 
 /* A look at the start of a large file, or reading it in order, is no reason to unpack it. */
 #define NEARBY (2 * MIB)
