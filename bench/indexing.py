@@ -111,8 +111,8 @@ def compare_verify(settings: Settings, folder: Path) -> None:
             ours = min(verify() for _ in range(6))
             theirs = peer_seconds(settings, "tensorflow", TF_DATA_READER, count, path, codec)
             print(
-                f"  {size // 1024:3} KiB records, {codec.lower() or 'plain':5}: {ours:.2f} s against "
-                f"{theirs:.2f} s, {theirs / ours:.1f}x (target {target}x)"
+                f"  {size // 1024:3} KiB records, {codec.lower() or 'plain':5}: {ours:.2f} s "
+                f"against {theirs:.2f} s, {theirs / ours:.1f}x (target {target}x)"
             )
 
 

@@ -188,6 +188,19 @@ bool root_stat_blocking(const char *name, struct stat *about)
     return stat(path, about) == 0;
 }
 
+bool root_is_link_blocking(const char *name)
+{
+    char *path = must_format("%s/%s", root.folder, name);
+    int fd = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    free(path);
+    if (fd < 0)
+        return false;
+    struct stat about;
+    bool is_link = fstat(fd, &about) == 0 && S_ISLNK(about.st_mode) && may_use(fd, FOR_WRITING);
+    close(fd);
+    return is_link;
+}
+
 bool root_is_folder_blocking(DIR *entries, const struct dirent *entry)
 {
     struct stat about;

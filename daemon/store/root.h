@@ -32,6 +32,8 @@ rec_status root_open_folder_blocking(const char *name, enum purpose purpose, int
                                      rec_error *err);
 /* A quick look that may follow a link outside: compare the result, and never show it. */
 bool root_stat_blocking(const char *name, struct stat *about);
+/* Whether the last part of the name is a link, in a folder that may be written. */
+bool root_is_link_blocking(const char *name);
 /* Whether an entry of an open folder is a folder, or a link to one. */
 bool root_is_folder_blocking(DIR *entries, const struct dirent *entry);
 /* Opens the file behind `fd` again, with other flags. Returns -1 and sets errno on failure. */

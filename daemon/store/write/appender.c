@@ -157,6 +157,10 @@ static rec_status find_file(struct lane *lane, const char **name, rec_error *err
     const struct change *first = CHANGE_OF(lane->group.next);
     struct shard *shard = NULL;
     bool is_created = false;
+    if (name_is_staged(*name) && root_is_link_blocking(*name))
+        return rec_fail(err, first->kind == CHANGE_APPEND ? REC_CONFLICT : REC_NOT_FOUND,
+                        REC_NO_OFFSET,
+                        "that is a link, which recordd never makes, and not a staged file");
     rec_status status = shard_open_blocking(*name, FOR_WRITING, &shard, err);
     if (status == REC_NOT_FOUND && first->kind == CHANGE_APPEND) {
         status = create(lane, *name, err);

@@ -40,15 +40,6 @@ static void close_place(const struct place *place)
         close(place->folder);
 }
 
-/* We never make links, so a link with such a name is somebody else's. */
-static rec_status check_not_a_link(const struct place *place, rec_error *err)
-{
-    struct stat about;
-    bool is_file = fstatat(place->folder, place->leaf, &about, AT_SYMLINK_NOFOLLOW) == 0 &&
-                   S_ISREG(about.st_mode);
-    return is_file ? REC_OK : staging_fail_missing(err);
-}
-
 static rec_status check_generation(const struct change *change, uint64_t generation, rec_error *err)
 {
     if (!change->generation || change->generation == generation)
@@ -91,10 +82,8 @@ static rec_status move(struct shard *shard, const struct facts *facts, const str
                        const char *to_name, rec_error *err)
 {
     struct place to = {.folder = -1};
-    rec_status status = check_not_a_link(from, err);
     /* Recovery finds a file by its name, so there must be nothing left to recover. */
-    if (status == REC_OK)
-        status = rec_journal_release(shard->journal, time(NULL), err);
+    rec_status status = rec_journal_release(shard->journal, time(NULL), err);
     if (status == REC_OK)
         status = root_create_folders_blocking(to_name, err);
     if (status == REC_OK)
@@ -158,10 +147,13 @@ void staging_discard_blocking(struct shard *shard, struct change *change)
         shard_copy_facts(shard, &facts);
         status = check_generation(change, facts.generation, err);
     }
+    /* We cannot have written it, unless a power loss has garbled its first record. */
+    if (status == REC_OK && facts.end.status == REC_NOT_RECORD_FILE &&
+        !rec_journal_needs_recovery(shard->journal))
+        status = staging_fail_missing(err);
     if (status == REC_OK)
         status = open_place(change->name, &place, err);
-    if (status == REC_OK)
-        status = check_not_a_link(&place, err);
+
     if (status == REC_OK && unlinkat(place.folder, place.leaf, 0) != 0)
         status = rec_fail_errno(err, errno, REC_NO_OFFSET, "cannot delete the staged file");
     if (status == REC_OK)
