@@ -115,6 +115,12 @@ uint64_t rec_index_offset(const rec_index *index, uint64_t number)
     return step->high | low;
 }
 
+void rec_index_prefetch(const rec_index *index, uint64_t number)
+{
+    if (number < index->count)
+        __builtin_prefetch(&index->lows[number]);
+}
+
 uint64_t rec_index_find(const rec_index *index, uint64_t offset)
 {
     if (offset >= index->end)

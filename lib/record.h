@@ -378,6 +378,8 @@ uint64_t rec_index_end(const rec_index *index);
 uint64_t rec_index_digest(const rec_index *index);
 /* The offset of record `number`, which is at most the count; the count gives the end. */
 uint64_t rec_index_offset(const rec_index *index, uint64_t number);
+/* Hints that rec_index_offset() will be asked for `number` soon. */
+void rec_index_prefetch(const rec_index *index, uint64_t number);
 /* The number of the record that holds the byte at `offset`; the count from the end on. */
 uint64_t rec_index_find(const rec_index *index, uint64_t offset);
 

@@ -12,7 +12,7 @@
 /* malloc() is quick below the first size. The budget counts from the second. */
 #define WORTH_REUSING 1000
 #define LARGE (16 * KIB)
-#define SPARE_SLOTS 128
+#define SPARE_SLOTS 512
 #define SPARE_IDLE_MS 1000
 
 static uint64_t budget;
@@ -90,8 +90,8 @@ void buf_fini(struct buf *buf)
         release(freed);
         return;
     }
-    while (spares.count == SPARE_SLOTS || spares.bytes + freed.capacity > spares.max_bytes)
-        release(take_spare(0));
+    if (spares.count == SPARE_SLOTS || spares.bytes + freed.capacity > spares.max_bytes)
+        drop_spares();
     spares.slots[spares.count++] = freed;
     spares.bytes += freed.capacity;
     spares.reused = true;

@@ -18,7 +18,7 @@ struct private_folder {
  * Creates and locks the subfolder for `served`: in `given`, or else where systemd or XDG say.
  * REC_CONFLICT if another daemon has it.
  */
-rec_status private_folder_open(struct private_folder *folder, enum folder_kind kind,
+rec_status private_folder_open(struct private_folder *folder, enum folder_kind which,
                                const char *given, const char *served, rec_error *err);
 /* Accepts a zeroed one. */
 void private_folder_close(struct private_folder *folder);

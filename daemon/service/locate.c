@@ -127,27 +127,36 @@ static rec_status find_in_dataset(struct target *target, struct position positio
     return REC_OK;
 }
 
-rec_status locate(struct target *target, struct position position, struct extent *extent,
-                  rec_error *err)
+rec_status locate_number(struct target *target, struct position position, struct extent *extent,
+                         rec_error *err)
 {
     *extent = (struct extent){.view = target->handle->view,
                               .usage = target->handle->usage,
                               .offset = REC_NO_OFFSET,
                               .count = 1,
                               .kind = EXTENT_FRAME};
-    rec_status status = target->is_dataset   ? find_in_dataset(target, position, extent, err)
-                        : position.is_offset ? find_offset(target, position, extent, err)
-                                             : find_number(target, position, extent, err);
-    if (status != REC_OK)
-        return status;
+    return target->is_dataset   ? find_in_dataset(target, position, extent, err)
+           : position.is_offset ? find_offset(target, position, extent, err)
+                                : find_number(target, position, extent, err);
+}
+
+rec_status locate_frame(struct request *request, struct extent *extent, rec_error *err)
+{
     const rec_index *index = extent->view->facts.index;
     uint64_t next_offset = rec_index_offset(index, extent->number + 1);
     extent->offset = rec_index_offset(index, extent->number);
     extent->size = next_offset - extent->offset;
     if (!is_too_large(extent->offset, next_offset))
         return REC_OK;
-    target->request->suspect = extent->view;
+    request->suspect = extent->view;
     return fail_too_large(extent->offset, next_offset, err);
+}
+
+rec_status locate(struct target *target, struct position position, struct extent *extent,
+                  rec_error *err)
+{
+    rec_status status = locate_number(target, position, extent, err);
+    return status == REC_OK ? locate_frame(target->request, extent, err) : status;
 }
 
 void locate_run(struct target *target, struct extent *extent, uint64_t count, uint64_t max_bytes)

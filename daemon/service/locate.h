@@ -11,6 +11,10 @@
  */
 rec_status locate(struct target *target, struct position position, struct extent *extent,
                   rec_error *err);
+/* The two halves of locate(). A batch does each for all its items, so that cache misses overlap. */
+rec_status locate_number(struct target *target, struct position position, struct extent *extent,
+                         rec_error *err);
+rec_status locate_frame(struct request *request, struct extent *extent, rec_error *err);
 /*
  * Extends a located frame over at most `count` records of its file, within `max_bytes` unless it is
  * the one frame, and not over a record that cannot be read.

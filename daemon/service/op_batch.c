@@ -11,7 +11,7 @@ static rec_status locate_item(struct request *request, const struct item *item,
     extent->view = NULL;
     extent->offset = REC_NO_OFFSET;
     rec_status status = target_check(target, err);
-    return status == REC_OK ? locate(target, item->position, extent, err) : status;
+    return status == REC_OK ? locate_number(target, item->position, extent, err) : status;
 }
 
 static rec_status plan(struct request *request)
@@ -20,17 +20,25 @@ static rec_status plan(struct request *request)
     rec_status status = reading_reserve(request, batch->item_count);
     if (status != REC_OK)
         return status;
+    struct extent *extents = request->fetch.extents;
+    for (size_t i = 0; i < batch->item_count; i++)
+        batch->items[i].status = locate_item(request, &batch->items[i], &extents[i], NULL);
+    for (size_t i = 0; i < batch->item_count; i++) {
+        if (batch->items[i].status == REC_OK)
+            rec_index_prefetch(extents[i].view->facts.index, extents[i].number);
+    }
     size_t count = 0;
     uint64_t total = 0;
     for (size_t i = 0; i < batch->item_count; i++) {
         struct item *item = &batch->items[i];
-        struct extent *extent = &request->fetch.extents[count];
-        item->status = locate_item(request, item, extent, NULL);
-        item->offset = extent->offset;
-        if (item->status == REC_OK) {
-            total += extent->size;
-            count++;
-        }
+        if (item->status == REC_OK)
+            item->status = locate_frame(request, &extents[i], NULL);
+        item->offset = extents[i].offset;
+        if (item->status != REC_OK)
+            continue;
+        total += extents[i].size;
+        if (count++ < i)
+            extents[count - 1] = extents[i];
     }
     uint64_t limit = max_u64(MAX_BATCH_BYTES, service_max_record() + REC_FRAME_OVERHEAD);
     if (total > limit)
@@ -48,8 +56,8 @@ static void describe_failure(struct request *request, size_t place, const struct
     struct extent located;
     if (fetched)
         request->error = request->fetch.error;
-    else
-        locate_item(request, item, &located, &request->error);
+    else if (locate_item(request, item, &located, &request->error) == REC_OK)
+        locate_frame(request, &located, &request->error);
     const struct view *view = fetched ? fetched->view : located.view;
     request->error_file = view ? view->name : target_name(&request->targets[item->target]);
     request->batch.first_failed = place;

@@ -7,6 +7,7 @@
 #define DAEMON_ROOT_H
 
 #include <dirent.h>
+#include <limits.h>
 #include <sys/stat.h>
 
 #include "record.h"
@@ -30,6 +31,8 @@ rec_status root_open_blocking(const char *name, enum purpose purpose, int *fd, r
 /* Opens a folder; the empty name is the served directory. */
 rec_status root_open_folder_blocking(const char *name, enum purpose purpose, int *fd,
                                      rec_error *err);
+/* The path of the file behind `fd`, absolute and without links. */
+bool root_where_is(int fd, char location[PATH_MAX]);
 /* A quick look that may follow a link outside: compare the result, and never show it. */
 bool root_stat_blocking(const char *name, struct stat *about);
 /* Whether the last part of the name is a link, in a folder that may be written. */
@@ -38,13 +41,5 @@ bool root_is_link_blocking(const char *name);
 bool root_is_folder_blocking(DIR *entries, const struct dirent *entry);
 /* Opens the file behind `fd` again, with other flags. Returns -1 and sets errno on failure. */
 int root_reopen_blocking(int fd, int flags);
-/* Creates an empty file and its folders. REC_CONFLICT if the name is taken. */
-rec_status root_create_blocking(const char *name, rec_error *err);
-/* Creates only its folders. */
-rec_status root_create_folders_blocking(const char *name, rec_error *err);
-/* Takes back root_create_blocking(), if the file behind `fd` is still empty. */
-bool root_uncreate_blocking(int fd);
-/* Makes the name of the file behind `fd` durable, and those of its folders. */
-rec_status root_sync_name_blocking(int fd, rec_error *err);
 
 #endif

@@ -60,13 +60,13 @@ static void look_if_committed(struct watch *watch)
 
 static void looked(void *context, struct handle *handle, const rec_error *error, const char *shard)
 {
-    (void)shard;
+    (void)error, (void)shard;
     struct watch *watch = context;
     struct view *view = handle ? view_ref(handle->view) : NULL;
     handle_unref(handle);
     struct list woken;
     list_init(&woken);
-    if (error || watch->is_mixed || !shows_the_same(view, watch->view))
+    if (!view || watch->is_mixed || !shows_the_same(view, watch->view))
         list_splice(&woken, &watch->followers);
     watch->is_looking = watch->is_mixed = false;
     if (view) {

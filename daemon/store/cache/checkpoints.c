@@ -108,7 +108,7 @@ void checkpoints_plan_blocking(struct checkpoints *points, uint64_t stream_size,
         slots /= 2;
     if (points->are_in_memory)
         slots = min_u64(wanted, in_memory + 1);
-    points->spacing = max_u64(CLOSEST_SPACING, stream_size / slots);
+    points->spacing = max_u64(CLOSEST_SPACING, stream_size / max_u64(slots, 1));
 }
 
 static bool store(struct checkpoints *points, struct checkpoint *point, uint8_t *slot)

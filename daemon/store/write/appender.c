@@ -10,6 +10,7 @@
 #include "daemon/store/names.h"
 #include "daemon/store/write/claim.h"
 #include "daemon/store/write/commit.h"
+#include "daemon/store/write/naming.h"
 #include "daemon/store/write/recovery.h"
 #include "daemon/store/write/staging.h"
 
@@ -123,7 +124,7 @@ static rec_status create(const struct lane *lane, const char *name, rec_error *e
     if (reason)
         return rec_fail(err, REC_CONFLICT, 0, "the file does not exist, so %s", reason);
     rec_status status = name_is_staged(name) ? REC_OK : name_check_new(name, err);
-    return status == REC_OK ? root_create_blocking(name, err) : status;
+    return status == REC_OK ? naming_create_blocking(name, err) : status;
 }
 
 /* Takes over the reference to `shard`, and its opening. */
@@ -250,7 +251,7 @@ static bool apply_group(struct lane *lane, const char *name)
     /* A first append that fails leaves no empty file behind. */
     bool is_unwanted = is_answered && shard->is_new && !shard->is_writing && shard->claims == 1;
     if (is_unwanted)
-        shard->is_discarded = root_uncreate_blocking(shard->fd);
+        shard->is_discarded = naming_uncreate_blocking(shard->fd);
     pthread_mutex_unlock(&shard->committing);
     if (is_answered && (first->kind != CHANGE_APPEND || is_unwanted))
         let_go(lane);

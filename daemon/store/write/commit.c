@@ -10,6 +10,7 @@
 #include "daemon/store/names.h"
 #include "daemon/store/watch.h"
 #include "daemon/store/write/claim.h"
+#include "daemon/store/write/naming.h"
 #include "daemon/store/write/recovery.h"
 
 static _Atomic rec_status health;
@@ -173,7 +174,7 @@ static rec_status begin(struct shard *shard, struct checked *checked)
     if (err->status != REC_OK)
         return err->status;
     /* Even of a file that was there: we may have created it just before a crash. */
-    if (!shard->is_name_durable && root_sync_name_blocking(shard->fd, err) != REC_OK)
+    if (!shard->is_name_durable && naming_sync_blocking(shard->fd, err) != REC_OK)
         return err->status;
     shard->is_name_durable = true;
     if (!examine_begin_write_blocking(shard, &checked->facts))

@@ -11,6 +11,7 @@
 #include "daemon/base/pool.h"
 #include "daemon/store/examine.h"
 #include "daemon/store/write/commit.h"
+#include "daemon/store/write/naming.h"
 
 /* A name, as a folder that is inside the served path and a name in it. */
 struct place {
@@ -85,7 +86,7 @@ static rec_status move(struct shard *shard, const struct facts *facts, const str
     /* Recovery finds a file by its name, so there must be nothing left to recover. */
     rec_status status = rec_journal_release(shard->journal, time(NULL), err);
     if (status == REC_OK)
-        status = root_create_folders_blocking(to_name, err);
+        status = naming_create_folders_blocking(to_name, err);
     if (status == REC_OK)
         status = open_place(to_name, &to, err);
     if (status == REC_OK && !examine_begin_write_blocking(shard, facts))
@@ -110,7 +111,7 @@ static rec_status publish(struct shard *shard, const struct facts *facts, struct
         status = move(shard, facts, &from, change->to, err);
     /* A repeat syncs too: the first attempt may have ended before it did. */
     if (status == REC_OK)
-        status = root_sync_name_blocking(shard->fd, err);
+        status = naming_sync_blocking(shard->fd, err);
     if (status == REC_OK)
         status = sync_place(&from, err);
     close_place(&from);
