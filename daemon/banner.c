@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/un.h>
 
 #include "daemon/base/percent.h"
 #include "daemon/base/pool.h"
@@ -20,12 +19,6 @@ static void print_escaped(FILE *out, const char *text)
     char escaped[4 * PATH_MAX];
     text_for_terminal(escaped, sizeof escaped, text);
     fputs(escaped, out);
-}
-
-static const char *unix_path(const struct address *address)
-{
-    const struct sockaddr_un *named = (const struct sockaddr_un *)&address->storage;
-    return address->storage.ss_family == AF_UNIX ? named->sun_path : NULL;
 }
 
 /* With `for_client`, "every address" becomes one that can be reached. */
@@ -62,9 +55,9 @@ static void print_curl_line(FILE *out, const struct address *http)
     fputs("Try: curl ", out);
     if (access_needs_token())
         fputs("-H \"Authorization: Bearer $RECORDD_TOKEN\" ", out);
-    if (unix_path(http)) {
+    if (listener_unix_path(http)) {
         fputs("--unix-socket '", out);
-        print_escaped(out, unix_path(http));
+        print_escaped(out, listener_unix_path(http));
         fputs("' 'http://localhost", out);
     } else {
         fputs("'http://", out);
@@ -89,9 +82,9 @@ char *banner_compose_blocking(bool is_writable)
     enum protocol protocol;
     for (unsigned i = 0; (address = listener_address(i, &protocol)); i++) {
         fputs(protocol == PROTOCOL_HTTP ? "  http    " : "  binary  ", out);
-        if (unix_path(address)) {
+        if (listener_unix_path(address)) {
             fputs("unix:", out);
-            print_escaped(out, unix_path(address));
+            print_escaped(out, listener_unix_path(address));
         } else {
             fputs(protocol == PROTOCOL_HTTP ? "http://" : "recordd://", out);
             print_authority(out, address, false);

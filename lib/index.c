@@ -75,8 +75,11 @@ rec_status rec_index_add(rec_index *index, uint64_t payload_size, uint32_t store
         return status_no_memory(err);
 
     index->count++;
-    index->lows[index->count] = (uint32_t)end;
-    sums_add(&index->sums, (uint32_t)end);
+    if (index->count == 1)
+        index->salt = mix(payload_size + DIGEST_STRIDE + ((uint64_t)stored_crc << 32));
+    uint32_t stored = (uint32_t)end ^ index_mask(index, index->count);
+    index->lows[index->count] = stored;
+    sums_add(&index->sums, stored);
     if (steps_up)
         index->storage->steps[index->step_count++] = (struct step){index->count, end >> 32 << 32};
     index->end = end;
@@ -104,7 +107,7 @@ uint64_t rec_index_offset(const rec_index *index, uint64_t number)
     if (number >= index->count)
         return index->end;
     const struct storage *storage = index->storage;
-    uint64_t low = index->lows[number];
+    uint64_t low = index->lows[number] ^ index_mask(index, number);
     if (index->step_count == 0 || number < storage->steps[0].boundary)
         return low;
 

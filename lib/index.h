@@ -50,9 +50,19 @@ struct rec_index {
     size_t step_count;
     uint64_t end;
     uint64_t digest;
+    uint64_t salt; /* from the first record */
     struct sums sums;
     const rec_memory *memory; /* or NULL */
 };
+
+/*
+ * A low half is stored under this mask. Among records of one size, a page that has moved would
+ * otherwise give the sound boundaries of other records.
+ */
+static inline uint32_t index_mask(const rec_index *index, uint64_t boundary)
+{
+    return (uint32_t)(boundary * index->salt >> 32);
+}
 
 static inline void sums_add(struct sums *sums, uint32_t low)
 {

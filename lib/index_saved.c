@@ -32,7 +32,8 @@ enum {
     AT_DIGEST = 40,
     AT_PLAIN_SUM = 48,
     AT_WEIGHTED_SUM = 56,
-    HEADER_SIZE = 64
+    AT_SALT = 64,
+    HEADER_SIZE = 72
 };
 
 static const uint32_t order_mark = ORDER_MARK;
@@ -72,6 +73,7 @@ static void put_head(const rec_index *index, uint8_t *head)
     put_le64(head + AT_STEP_COUNT, index->step_count);
     put_le64(head + AT_END, index->end);
     put_le64(head + AT_DIGEST, index->digest);
+    put_le64(head + AT_SALT, index->salt);
     put_le64(head + AT_PLAIN_SUM, index->sums.plain);
     put_le64(head + AT_WEIGHTED_SUM, index->sums.weighted);
     for (size_t i = 0; i < index->step_count; i++) {
@@ -129,6 +131,7 @@ static const char *parse(uint8_t *saved, size_t size, rec_index *index)
         .step_count = step_count,
         .end = get_le64(saved + AT_END),
         .digest = get_le64(saved + AT_DIGEST),
+        .salt = get_le64(saved + AT_SALT),
         .sums = {get_le64(saved + AT_PLAIN_SUM), get_le64(saved + AT_WEIGHTED_SUM)},
     };
     if (count >= size / sizeof index->lows[0] || step_count >= size / STEP_SIZE ||
@@ -139,7 +142,7 @@ static const char *parse(uint8_t *saved, size_t size, rec_index *index)
         memcmp(saved + size - padding_size(index), padding, padding_size(index)) != 0)
         return "does not match its checksum";
     if (index->end >= FRAME_OFFSET_LIMIT || index->lows[0] != 0 ||
-        index->lows[count] != (uint32_t)index->end)
+        (index->lows[count] ^ index_mask(index, count)) != (uint32_t)index->end)
         return "contradicts itself";
     return NULL;
 }

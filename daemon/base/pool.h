@@ -15,6 +15,9 @@ enum pool_id {
     POOL_COUNT
 };
 
+/* Long work posts itself again after about this much, so that files take turns. */
+#define SLICE_BYTES (8 * MIB)
+
 /* Begins every function whose name ends in _blocking. */
 #define MAY_BLOCK() INVARIANT(!loop_current())
 

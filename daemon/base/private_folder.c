@@ -56,6 +56,20 @@ static char *subfolder_of(const char *parent, const char *served, const struct k
     return must_format("%s/%s-%016" PRIx64 ".%s", parent, hint, hash, kind->suffix);
 }
 
+bool private_folder_holds(const char *path)
+{
+    for (const char *dash = path; (dash = strchr(dash, '-')); dash++) {
+        if (strspn(dash + 1, "0123456789abcdef") != 16 || dash[17] != '.')
+            continue;
+        size_t length = strcspn(dash + 18, "/");
+        for (const struct kind *kind = kinds; kind < kinds + COUNT_OF(kinds); kind++) {
+            if (length == strlen(kind->suffix) && !strncmp(dash + 18, kind->suffix, length))
+                return true;
+        }
+    }
+    return false;
+}
+
 static int sync_parent(const char *path)
 {
     char *parent = must_format("%s/..", path);

@@ -22,6 +22,8 @@ rec_status private_folder_open(struct private_folder *folder, enum folder_kind w
                                const char *given, const char *served, rec_error *err);
 /* Accepts a zeroed one. */
 void private_folder_close(struct private_folder *folder);
+/* Whether a path without links lies in such a folder, of this daemon or of any other. */
+bool private_folder_holds(const char *path);
 /* Creates `path` and its missing parents, durably and with mode 0700. Returns 0 or an errno. */
 int private_folder_create(const char *path);
 

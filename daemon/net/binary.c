@@ -13,6 +13,7 @@
 
 #define MAX_CALLS 256
 #define MAX_UNSENT MIB
+#define MAX_WEIGHT (64 * MIB)
 #define READ_SIZE (32 * KIB)
 #define MAX_PARTS 128
 
@@ -43,6 +44,7 @@ struct connection {
     struct list waiting; /* calls that the service has */
     struct list replies;
     unsigned call_count; /* in both lists */
+    uint64_t weight;     /* of the calls that are waiting */
     uint64_t unsent;
     uint64_t sent_of_first;
 };
@@ -93,7 +95,8 @@ static void queue_reply(struct call *call, rec_status status)
 {
     struct connection *connection = call->connection;
     list_remove(&call->link);
-    if (connection->stage == CLOSED || !call_encode(call, status)) {
+    if (connection->stage == CLOSED ||
+        (!call_encode(call, status) && !call_encode(call, REC_BUSY))) {
         call_free(call);
         close_connection(connection);
         return;
@@ -106,6 +109,7 @@ static void answered_later(struct request *request)
 {
     struct call *call = CONTAINER_OF(request, struct call, request);
     struct connection *connection = call->connection;
+    connection->weight -= call->weight;
     queue_reply(call, request->status);
     if (connection->stage == CLOSED)
         free_if_unused(connection);
@@ -132,12 +136,12 @@ static void dispatch(struct call *call, struct wire_bytes body)
     rec_status status = call_decode(call, connection->access, body);
     request->done = answered_later;
     request->is_hurried = connection->is_hung_up;
-    if (status != REC_OK)
-        queue_reply(call, status);
-    else if (service_submit(request))
-        queue_reply(call, request->status);
-    else
-        list_append(&connection->waiting, &call->link);
+    if (status != REC_OK || service_submit(request)) {
+        queue_reply(call, status != REC_OK ? status : request->status);
+        return;
+    }
+    list_append(&connection->waiting, &call->link);
+    connection->weight += call->weight = request->weight;
 }
 
 static void refuse_body(struct connection *connection, const struct wire_header *header,
@@ -212,7 +216,8 @@ static bool take_magic(struct connection *connection, const uint8_t *start, size
 
 static bool has_room(const struct connection *connection)
 {
-    return connection->call_count < MAX_CALLS && connection->unsent < MAX_UNSENT;
+    return connection->call_count < MAX_CALLS && connection->unsent < MAX_UNSENT &&
+           connection->weight < MAX_WEIGHT;
 }
 
 static bool take_input(struct connection *connection)

@@ -241,7 +241,7 @@ bool call_encode(struct call *call, rec_status status)
     size_t (*encode)(uint8_t *, const struct request *) =
         status == REC_OK ? wire_operations[call->header.op].encode : encode_error;
     size_t size = encode ? encode(NULL, request) : 0;
-    if (buf_reserve(&call->head, WIRE_HEADER_SIZE + size, NULL) != REC_OK)
+    if (buf_reserve(&call->head, WIRE_HEADER_SIZE + size, &request->error) != REC_OK)
         return false;
     call->head.size = WIRE_HEADER_SIZE + size;
     if (encode)

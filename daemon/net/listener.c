@@ -41,7 +41,7 @@ struct handoff {
     struct address peer;
 };
 
-static const char *unix_path(const struct address *address)
+const char *listener_unix_path(const struct address *address)
 {
     const struct sockaddr_un *named = (const struct sockaddr_un *)&address->storage;
     return address->storage.ss_family == AF_UNIX ? named->sun_path : NULL;
@@ -53,21 +53,21 @@ static bool is_local(const struct address *address)
     const struct sockaddr_in6 *v6 = (const struct sockaddr_in6 *)&address->storage;
     if (address->storage.ss_family == AF_INET)
         return ntohl(v4->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
-    return unix_path(address) || IN6_IS_ADDR_LOOPBACK(&v6->sin6_addr);
+    return listener_unix_path(address) || IN6_IS_ADDR_LOOPBACK(&v6->sin6_addr);
 }
 
 /* A socket file that nobody answers on was left by a crash. */
 static void remove_dead_socket(const struct address *address)
 {
     struct stat about;
-    if (lstat(unix_path(address), &about) != 0 || !S_ISSOCK(about.st_mode))
+    if (lstat(listener_unix_path(address), &about) != 0 || !S_ISSOCK(about.st_mode))
         return;
     int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (probe < 0)
         return;
     if (connect(probe, (const struct sockaddr *)&address->storage, address->size) != 0 &&
         errno == ECONNREFUSED)
-        unlink(unix_path(address));
+        unlink(listener_unix_path(address));
     close(probe);
 }
 
@@ -85,7 +85,7 @@ static int listen_on(struct listener *listener)
     int fd = socket(name->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return errno;
-    if (unix_path(address)) {
+    if (listener_unix_path(address)) {
         remove_dead_socket(address);
     } else {
         /* Accepted sockets inherit the last two. */
@@ -214,8 +214,8 @@ void listeners_start(unsigned max_connections)
 void listeners_abandon(void)
 {
     for (unsigned i = 0; i < listeners.count; i++) {
-        if (unix_path(&listeners.all[i].address))
-            unlink(unix_path(&listeners.all[i].address));
+        if (listener_unix_path(&listeners.all[i].address))
+            unlink(listener_unix_path(&listeners.all[i].address));
         close(listeners.all[i].fd);
     }
     listeners.count = 0;

@@ -17,6 +17,9 @@ rec_status listener_add(enum protocol protocol, const char *text, bool may_be_pu
 /* The address of listener `number`, with the port that it got; NULL past the last. */
 const struct address *listener_address(unsigned number, enum protocol *protocol);
 
+/* NULL unless it is a Unix socket. */
+const char *listener_unix_path(const struct address *address);
+
 /* On loop 0. Past `max_connections`, new clients are turned away. */
 void listeners_start(unsigned max_connections);
 void listeners_stop(void);

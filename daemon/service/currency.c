@@ -43,14 +43,12 @@ bool currency_check(struct request *request)
 /* Some failures are what a damaged index would cause, and the cache must cost only time. */
 static bool has_sound_indexes(const struct request *request)
 {
-    const struct view *audited = request->suspect;
-    bool are_sound = !audited || view_has_sound_index_blocking(audited);
-    for (size_t i = 0; i < request->fetch.count; i++) {
+    uint64_t since_ns = request->planning_ns;
+    bool are_sound = !request->suspect || view_has_sound_index_blocking(request->suspect, since_ns);
+    for (size_t i = 0; are_sound && i < request->fetch.count; i++) {
         const struct extent *extent = &request->fetch.extents[i];
-        if (extent->status == REC_DATA_LOSS && extent->view != audited) {
-            audited = extent->view;
-            are_sound &= view_has_sound_index_blocking(audited);
-        }
+        are_sound = extent->status != REC_DATA_LOSS ||
+                    view_has_sound_index_blocking(extent->view, since_ns);
     }
     return are_sound;
 }

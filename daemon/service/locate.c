@@ -47,6 +47,12 @@ static rec_status fail_at_end(struct position position, struct extent *extent, r
     return end->status;
 }
 
+static void doubt_index(struct request *request, const struct view *view)
+{
+    if (!request->suspect)
+        request->suspect = view;
+}
+
 static rec_status want(struct target *target, struct goal goal)
 {
     target_want_index(target, goal);
@@ -69,7 +75,7 @@ static rec_status find_offset(struct target *target, struct position position,
     if (start == offset)
         return REC_OK;
     extent->offset = offset;
-    target->request->suspect = extent->view;
+    doubt_index(target->request, extent->view);
     return rec_fail(err, REC_BAD_OFFSET, offset,
                     "no record starts at offset %" PRIu64 ": it is inside record %" PRIu64
                     ", which runs from offset %" PRIu64 " to %" PRIu64,
@@ -148,7 +154,7 @@ rec_status locate_frame(struct request *request, struct extent *extent, rec_erro
     extent->size = next_offset - extent->offset;
     if (!is_too_large(extent->offset, next_offset))
         return REC_OK;
-    request->suspect = extent->view;
+    doubt_index(request, extent->view);
     return fail_too_large(extent->offset, next_offset, err);
 }
 

@@ -21,8 +21,11 @@ static rec_status plan(struct request *request)
     if (status != REC_OK)
         return status;
     struct extent *extents = request->fetch.extents;
-    for (size_t i = 0; i < batch->item_count; i++)
+    for (size_t i = 0; i < batch->item_count; i++) {
+        if (batch->items[i].position.is_offset && reading_must_yield(request, i))
+            return REC_BUSY;
         batch->items[i].status = locate_item(request, &batch->items[i], &extents[i], NULL);
+    }
     for (size_t i = 0; i < batch->item_count; i++) {
         if (batch->items[i].status == REC_OK)
             rec_index_prefetch(extents[i].view->facts.index, extents[i].number);
@@ -31,6 +34,8 @@ static rec_status plan(struct request *request)
     uint64_t total = 0;
     for (size_t i = 0; i < batch->item_count; i++) {
         struct item *item = &batch->items[i];
+        if (reading_must_yield(request, i))
+            return REC_BUSY;
         if (item->status == REC_OK)
             item->status = locate_frame(request, &extents[i], NULL);
         item->offset = extents[i].offset;

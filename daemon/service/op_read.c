@@ -84,26 +84,28 @@ static bool has_read_ahead(struct request *request)
 static void wake(struct follower *follower)
 {
     struct request *request = CONTAINER_OF(follower, struct request, read.follower);
-    struct target *target = request->targets;
     request->read.is_parked = false;
-    handle_unref(target->handle);
-    target->handle = NULL;
-    target->is_fresh = false;
-    reading_start(request, &steps);
+    target_settle(request->targets, NULL, NULL, NULL);
+    request->targets->is_fresh = false;
+    reading_start(request, request->steps);
 }
 
-static bool park(struct request *request, rec_status status)
+bool op_read_parks(struct request *request, rec_status status)
 {
     struct read_request *read = &request->read;
     struct target *target = request->targets;
-    if ((status != REC_OUT_OF_RANGE && status != REC_INCOMPLETE) || !target->handle ||
-        request->is_hurried || loop_now_ms() >= read->follower.deadline_ms)
+    if ((status != REC_OUT_OF_RANGE && status != REC_INCOMPLETE) || request->is_hurried ||
+        loop_now_ms() >= read->follower.deadline_ms || (target->is_dataset && target->generation))
         return false;
+    read->is_parked = true;
+    read->follower.wake = wake;
+    if (target->is_dataset) {
+        watch_rest(&read->follower);
+        return true;
+    }
     /* The same position in other content would be another record. */
     if (rec_index_count(target_view(target)->facts.index) > 0)
         target->generation = target_version(target);
-    read->is_parked = true;
-    read->follower.wake = wake;
     watch_park(&read->follower, target->handle);
     return true;
 }
@@ -112,7 +114,7 @@ static void finish(struct request *request, rec_status planned)
 {
     const struct extent *extent = &request->only_extent;
     if (planned != REC_OK) {
-        if (!park(request, planned))
+        if (!op_read_parks(request, planned))
             service_finish(request, planned);
         return;
     }

@@ -63,15 +63,12 @@ static void finish(struct request *request, rec_status planned)
         span->offset = extents->offset;
         request->read.first_view = extents->view;
     }
-    service_finish(request, planned);
+    if (!op_read_parks(request, planned))
+        service_finish(request, planned);
 }
 
 void op_read_dataset(struct request *request)
 {
     static const struct reading_steps steps = {plan, finish};
-    if (request->read.wait_ms)
-        service_finish(request, rec_fail(&request->error, REC_BAD_REQUEST, REC_NO_OFFSET,
-                                         "wait applies to a file, not to a data set"));
-    else
-        reading_start(request, &steps);
+    reading_start(request, &steps);
 }

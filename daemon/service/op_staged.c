@@ -33,6 +33,11 @@ void op_publish(struct request *request)
     rec_status status = name_check(request->write.to, &request->error);
     if (status == REC_OK)
         status = name_check_new(request->write.to, &request->error);
+    if (status == REC_OK &&
+        name_has_suffix(request->write.to, ".gz") != name_has_suffix(request->targets->name, ".gz"))
+        status = rec_fail(
+            &request->error, REC_BAD_REQUEST, REC_NO_OFFSET,
+            "a staged file is gzip if its name ends in .gz, so both names must, or neither");
     submit(request, CHANGE_PUBLISH, status);
 }
 

@@ -18,6 +18,8 @@ void op_progress(struct request *request);
 /* The part of op_read() for data sets. */
 void op_read_dataset(struct request *request);
 
+/* Whether a read that has failed with `status` now waits, and will be started again. */
+bool op_read_parks(struct request *request, rec_status status);
 /* Ends the wait of a read, if it is waiting. */
 void op_read_hurry(struct request *request);
 

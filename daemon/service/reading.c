@@ -2,12 +2,22 @@
 
 #include <string.h>
 
+#include "daemon/base/stall.h"
 #include "daemon/service/currency.h"
 #include "daemon/store/names.h"
 
 #define MAX_REPLACEMENTS 3
+#define COLD_INDEX_MS 1000
 
 static void advance(struct request *request);
+
+bool reading_must_yield(struct request *request, size_t step)
+{
+    if (step % STALL_CHECK_EVERY != STALL_CHECK_EVERY - 1 || !loop_current())
+        return false;
+    request->has_stalled = stall_check(&request->planning_ns);
+    return request->has_stalled;
+}
 
 rec_status reading_reserve(struct request *request, size_t count)
 {
@@ -158,26 +168,56 @@ static void fetched_in_pool(struct fetch *fetch)
     loop_post(request->job.home, &request->job.task, checked_in_pool);
 }
 
+/* Indexes are mapped, and those of a large data set can leave the page cache like any file. */
+static void make_plan(struct job *job)
+{
+    struct request *request = CONTAINER_OF(job, struct request, job);
+    request->fetch.count = request->fetch.done = 0;
+    request->data.size = 0;
+    request->is_outdated = request->has_stalled = false;
+    request->suspect = NULL;
+    request->error_file = NULL;
+    request->planning_ns = uv_hrtime();
+    request->status = request->steps->plan(request);
+    request->has_stalled |= stall_check(&request->planning_ns);
+}
+
+/* Returns false if the request has to go back to the start. */
+static bool follow_plan(struct request *request, bool is_whole)
+{
+    EACH_TARGET(target, request) {
+        if (request->has_stalled && target->handle)
+            target->handle->cold_until_ms = loop_now_ms() + COLD_INDEX_MS;
+        is_whole &= !target->must_open;
+    }
+    if (!is_whole)
+        return false;
+    if (fetch_cached(&request->fetch) && currency_check(request))
+        return conclude(request);
+    request->job.home = loop_current();
+    fetch_start(&request->fetch, fetched_in_pool);
+    return true;
+}
+
+static void planned_in_pool(struct job *job)
+{
+    struct request *request = CONTAINER_OF(job, struct request, job);
+    if (!follow_plan(request, true))
+        advance(request);
+}
+
 static void advance(struct request *request)
 {
     while (!open_targets(request)) {
-        request->fetch.count = request->fetch.done = 0;
-        request->data.size = 0;
-        request->is_outdated = false;
-        request->suspect = NULL;
-        request->error_file = NULL;
-        request->status = request->steps->plan(request);
-        bool must_open = false;
+        bool is_cold = false;
         EACH_TARGET(target, request)
-            must_open |= target->must_open;
-        if (must_open)
-            continue;
-        if (!fetch_cached(&request->fetch) || !currency_check(request)) {
-            request->job.home = loop_current();
-            fetch_start(&request->fetch, fetched_in_pool);
+            is_cold |= target->handle && loop_now_ms() < target->handle->cold_until_ms;
+        if (is_cold) {
+            pool_run(POOL_READ, &request->job, make_plan, planned_in_pool);
             return;
         }
-        if (conclude(request))
+        make_plan(&request->job);
+        if (follow_plan(request, !request->has_stalled))
             return;
     }
 }

@@ -23,6 +23,8 @@ struct reading_steps {
 
 void reading_start(struct request *request, const struct reading_steps *steps);
 
+/* For a long plan, at each step: whether to stop, since an index is cold. It is then made again. */
+bool reading_must_yield(struct request *request, size_t step);
 /* Makes room for `count` extents at request->fetch.extents. */
 rec_status reading_reserve(struct request *request, size_t count);
 /* Plans to fetch the first `count` of them into request->data, one behind the other. */

@@ -122,6 +122,7 @@ struct request {
         struct progress progress;   /* output */
     };
 
+    uint64_t weight; /* once it is submitted: about how much memory it will hold */
     rec_status status;
     rec_error error;
     const char *error_file; /* if it is not simply the one target */
@@ -140,7 +141,9 @@ struct request {
     struct extent only_extent;
     struct buf extent_memory;
     const struct view
-        *suspect; /* the plan has failed in a way that a damaged index would explain */
+        *suspect;         /* the plan has failed in a way that a damaged index would explain */
+    uint64_t planning_ns; /* for stall_check() */
+    bool has_stalled;     /* planning has had to wait for an index to be read in */
     unsigned audit_failures;
     bool is_outdated; /* what was fetched has not been confirmed */
 };

@@ -6,6 +6,8 @@
 #include "daemon/store/names.h"
 #include "daemon/store/write/commit.h"
 
+#define GUESSED_RECORD (64 * KIB)
+
 static const struct operation {
     const char *name;
     enum access needs;
@@ -68,11 +70,22 @@ rec_status service_admit(enum op op, enum access access, rec_error *err)
     return REC_OK;
 }
 
+/* A read's size is not known until its file is indexed. A wait must not hold up what follows it. */
+static uint64_t weight_of(const struct request *request)
+{
+    if (request->op == OP_BATCH)
+        return request->batch.item_count * GUESSED_RECORD;
+    if (request->op == OP_READ && !request->read.wait_ms)
+        return min_u64(request->read.count, MAX_READ_BYTES / GUESSED_RECORD) * GUESSED_RECORD;
+    return request->data.size;
+}
+
 bool service_submit(struct request *request)
 {
     request->started_ns = uv_hrtime();
     request->is_submitting = true;
     request->is_finished = false;
+    request->weight = weight_of(request);
     list_append(&service.active, &request->active);
 
     rec_status status = service_admit(request->op, request->access, &request->error);

@@ -28,6 +28,10 @@ void target_settle(struct target *target, struct handle *handle, const rec_error
     handle_unref(target->handle);
     target->handle = handle;
     target->is_fresh = true;
+    free(target->error);
+    free(target->error_shard);
+    target->error = NULL;
+    target->error_shard = NULL;
     if (error) {
         target->error = must_zalloc(sizeof *error);
         *target->error = *error;

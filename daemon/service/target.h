@@ -27,7 +27,7 @@ struct target {
 
 void target_fini(struct target *target);
 struct source target_source(const struct target *target);
-/* Takes over the reference. One of `handle` and `error` is NULL. */
+/* Takes over the reference. At most one of `handle` and `error` is set. */
 void target_settle(struct target *target, struct handle *handle, const rec_error *error,
                    const char *shard_name);
 

@@ -233,7 +233,7 @@ static rec_status compare(struct shard *shard, rec_error *err)
 
 bool examine_start_over_blocking(struct shard *shard, uint64_t content_id, bool is_replaced)
 {
-    if (shard_reopen_blocking(shard, NULL) != REC_OK)
+    if (shard_reopen_blocking(shard, NULL, NULL) != REC_OK)
         return false;
     rec_error error;
     /* A commit builds on the facts that it began with. */

@@ -8,8 +8,10 @@
 #include "daemon/base/pool.h"
 #include "daemon/store/dataset/slot.h"
 
-#define RENEW_AFTER_MS 700
-#define TRUST_MS 1500
+/* A handle is used until it is twice this old. Where a check is slow, it takes a fifth of the time.
+ */
+#define RENEW_AFTER_MS 750
+#define REST_PER_SURVEY 5
 /* An open file keeps its disk space after it is deleted. */
 #define IDLE_CLOSE_MS 10000
 #define KEY_HEAD 9
@@ -58,7 +60,7 @@ static void flush_usage(struct handle *handle)
     }
 }
 
-struct handle *handle_ref(struct handle *handle)
+static struct handle *handle_ref(struct handle *handle)
 {
     handle->refs++;
     return handle;
@@ -124,6 +126,7 @@ static struct handle *remember(struct handle *handle)
     struct handle *old = find(handle->key, handle->key_size);
     if (old && old->dataset && old->dataset == handle->dataset) {
         old->checked_ms = max_u64(old->checked_ms, handle->checked_ms);
+        old->renew_after_ms = handle->renew_after_ms;
         old->is_renewing = false;
         touch(old);
         handle->usage = must_zalloc(handle->dataset->count * sizeof *handle->usage);
@@ -177,6 +180,7 @@ static void dataset_opened(struct slot_waiter *waiter)
     struct request_for_handle *request = CONTAINER_OF(waiter, struct request_for_handle, dataset);
     /* Its check may have begun earlier than we asked, or later. */
     request->handle->checked_ms = waiter->checked_ms;
+    request->handle->renew_after_ms = max_u64(RENEW_AFTER_MS, REST_PER_SURVEY * waiter->survey_ms);
     loop_post(request->home, &request->task, deliver);
 }
 
@@ -191,6 +195,7 @@ static void open_since(const struct source *source, const struct demand *demand,
     handle->source.name = handle->key + KEY_HEAD;
     handle->refs = 1;
     handle->checked_ms = loop_now_ms();
+    handle->renew_after_ms = RENEW_AFTER_MS;
     list_init(&handle->recent);
 
     struct request_for_handle *request = must_zalloc(sizeof *request);
@@ -230,14 +235,16 @@ struct handle *handle_cached(const struct source *source)
     char key[KEY_HEAD + PATH_MAX];
     struct handle *handle = find(key, make_key(key, source));
     uint64_t now_ms = loop_now_ms();
-    if (!handle || now_ms >= handle->checked_ms + TRUST_MS)
+    /* Whatever a snapshot's names lead to by now, the files that it holds have its records. */
+    if (!handle || (!source->snapshot && now_ms >= handle->checked_ms + 2 * handle->renew_after_ms))
         return NULL;
     touch(handle);
-    if (now_ms >= handle->checked_ms + RENEW_AFTER_MS && !handle->is_renewing) {
+    if (now_ms >= handle->checked_ms + handle->renew_after_ms && !handle->is_renewing) {
         /* A check that another loop has just made will do. */
         handle->is_renewing = true;
-        open_since(source, &(struct demand){0}, uv_hrtime() - RENEW_AFTER_MS / 2 * 1000000, renewed,
-                   NULL);
+        open_since(source, &(struct demand){0},
+                   uv_hrtime() - min_u64(uv_hrtime(), handle->renew_after_ms / 2 * 1000000),
+                   renewed, NULL);
     }
     return handle_ref(handle);
 }

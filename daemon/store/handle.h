@@ -30,7 +30,9 @@ struct handle {
     unsigned refs;
     bool is_renewing;
     uint64_t checked_ms;
+    uint64_t renew_after_ms; /* counted from checked_ms */
     uint64_t used_ms;
+    uint64_t cold_until_ms; /* until then, its indexes are looked at in a pool */
     struct table_node node;
     struct list recent; /* linked while it is in the cache */
 };
@@ -63,7 +65,6 @@ typedef void handle_callback(void *context, struct handle *handle, const rec_err
 void handle_open(const struct source *source, const struct demand *demand, handle_callback *done,
                  void *context);
 
-struct handle *handle_ref(struct handle *handle);
 /* Accepts NULL. */
 void handle_unref(struct handle *handle);
 

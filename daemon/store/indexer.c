@@ -4,8 +4,6 @@
 #include "daemon/store/examine.h"
 #include "daemon/store/progress.h"
 
-#define SLICE_BYTES (8 * MIB)
-
 static atomic_bool stopping;
 
 /* One slice works on its own copy of the facts, with no lock held. */
@@ -259,5 +257,5 @@ bool indexer_is_stopping(void)
 rec_status indexer_begin_slice_blocking(struct shard *shard, rec_error *err)
 {
     return stopping ? rec_fail(err, REC_BUSY, REC_NO_OFFSET, "recordd is stopping")
-                    : shard_reopen_blocking(shard, err);
+                    : shard_reopen_blocking(shard, NULL, err);
 }

@@ -12,6 +12,13 @@
 /* Linux allows 65,530 mappings by default, and indexes need theirs. */
 #define MAX_MAPPINGS 30000
 
+/* ThreadSanitizer runs handlers with all signals blocked, whatever their flags. */
+#ifdef __SANITIZE_THREAD__
+#define HANDLER_BLOCKS_SIGNALS 1
+#else
+#define HANDLER_BLOCKS_SIGNALS 0
+#endif
+
 static _Thread_local sigjmp_buf *volatile guard;
 static atomic_uint mapping_count;
 static uintptr_t page_size;
@@ -42,7 +49,7 @@ void mappings_init(void)
 bool mapping_copy(void *into, const uint8_t *mapped, uint64_t size)
 {
     sigjmp_buf escape;
-    if (sigsetjmp(escape, 0)) {
+    if (sigsetjmp(escape, HANDLER_BLOCKS_SIGNALS)) {
         guard = NULL;
         return false;
     }

@@ -7,7 +7,6 @@
 #include "daemon/store/examine.h"
 #include "daemon/store/indexer.h"
 
-#define SLICE_BYTES (8 * MIB)
 /* A file that keeps growing is being rescanned for at most this part of the time. */
 #define REST_PER_WORK 20
 

@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "daemon/base/pool.h"
+#include "daemon/base/private_folder.h"
 
 #define MAX_LINKS 40
 
@@ -25,8 +26,7 @@ static struct {
     char *only_file; /* as it was given, which may be a link to `path` */
     char *blobs;     /* of the Hugging Face repository that `path` lies in, or NULL */
     bool follow_symlinks;
-    const char *excluded[2];
-    size_t excluded_count;
+    dev_t device;
 } root;
 
 struct fd_link {
@@ -53,15 +53,10 @@ static bool is_within(const char *location, const char *folder)
     return !strncmp(location, folder, length) && (location[length] == '/' || !location[length]);
 }
 
-static bool may_use(int fd, enum purpose purpose)
+static bool may_use(int fd, enum purpose purpose, char location[PATH_MAX])
 {
-    char location[PATH_MAX];
     if (!root_where_is(fd, location))
         return false;
-    for (size_t i = 0; i < root.excluded_count; i++) {
-        if (is_within(location, root.excluded[i]))
-            return false;
-    }
     if (purpose == FOR_READING && root.follow_symlinks)
         return true;
     if (root.only_file) {
@@ -105,7 +100,7 @@ static bool fails_outside(const char *full_path, enum purpose purpose)
         }
         int fd = open(path, O_PATH | O_CLOEXEC);
         if (fd >= 0) {
-            bool is_outside = !may_use(fd, purpose);
+            bool is_outside = !may_use(fd, purpose, target);
             close(fd);
             return is_outside;
         }
@@ -124,11 +119,16 @@ static rec_status find(const char *name, enum purpose purpose, int *path_fd, rec
     rec_status status = REC_OK;
     int fd = open(path, O_PATH | O_CLOEXEC);
     int error = errno;
-    if (fd >= 0 ? !may_use(fd, purpose) : fails_outside(path, purpose))
+    char location[PATH_MAX];
+    if (fd >= 0 ? !may_use(fd, purpose, location) : fails_outside(path, purpose))
         status = fail_outside(purpose, err);
+    else if (fd >= 0 && private_folder_holds(location))
+        status = rec_fail(err, REC_FORBIDDEN, REC_NO_OFFSET,
+                          "the cache and state directories of recordd are never served");
     else if (fd < 0 && (error == ENOENT || error == ENOTDIR))
         status = rec_fail(err, REC_NOT_FOUND, REC_NO_OFFSET,
-                          "there is no such file; /files lists the record files");
+                          "there is no such file; /files lists the record files%s",
+                          strchr(name, ' ') ? ". In a URL's query, write + as %2B" : "");
     else if (fd < 0)
         status = rec_fail_errno(err, error, REC_NO_OFFSET, "cannot open the file");
     free(path);
@@ -196,7 +196,9 @@ bool root_is_link_blocking(const char *name)
     if (fd < 0)
         return false;
     struct stat about;
-    bool is_link = fstat(fd, &about) == 0 && S_ISLNK(about.st_mode) && may_use(fd, FOR_WRITING);
+    char location[PATH_MAX];
+    bool is_link =
+        fstat(fd, &about) == 0 && S_ISLNK(about.st_mode) && may_use(fd, FOR_WRITING, location);
     close(fd);
     return is_link;
 }
@@ -230,6 +232,7 @@ rec_status root_init(const char *path, bool follow_symlinks, rec_error *err)
     root.path = realpath(path, NULL);
     if (!root.path || stat(root.path, &about) != 0)
         return rec_fail_errno(err, errno, REC_NO_OFFSET, "cannot serve %s", path);
+    root.device = about.st_dev;
     if (S_ISDIR(about.st_mode)) {
         root.folder = must_strdup(root.path);
         root.blobs = find_blobs(root.path);
@@ -260,10 +263,9 @@ void root_fini(void)
     free(root.blobs);
 }
 
-void root_exclude(const char *folder)
+dev_t root_device(void)
 {
-    INVARIANT(root.excluded_count < COUNT_OF(root.excluded));
-    root.excluded[root.excluded_count++] = folder;
+    return root.device;
 }
 
 const char *root_path(void)

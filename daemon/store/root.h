@@ -19,10 +19,9 @@ enum purpose {
 
 rec_status root_init(const char *path, bool follow_symlinks, rec_error *err);
 void root_fini(void);
-/* Keeps one of the daemon's own folders out of reach, should it lie in the served path. */
-void root_exclude(const char *folder);
 /* The served path, absolute and without links. */
 const char *root_path(void);
+dev_t root_device(void);
 /* The file's name if the served path is one file, else NULL. */
 const char *root_only_file(void);
 

@@ -27,9 +27,9 @@ static struct {
 
 uint64_t identity_key(const struct identity *identity)
 {
-    /* Device numbers change across reboots, so they serve only where nothing else does. */
-    return hash_mix(hash_mix(0, identity->inode),
-                    identity->birth ? identity->birth : identity->device);
+    /* Device numbers can change across reboots, but clones of a volume differ in nothing else. */
+    uint64_t device = identity->device == root_device() ? 0 : identity->device;
+    return hash_mix(hash_mix(hash_mix(0, identity->inode), identity->birth), device);
 }
 
 /* Unknown filesystems count as remote: that costs speed, where the opposite could stall a loop. */
@@ -141,11 +141,11 @@ rec_status shard_open_blocking(const char *name, enum purpose purpose, struct sh
     return REC_OK;
 }
 
-rec_status shard_reopen_blocking(struct shard *shard, rec_error *err)
+rec_status shard_reopen_blocking(struct shard *shard, const char *by, rec_error *err)
 {
     MAY_BLOCK();
     pthread_mutex_lock(&registry.lock);
-    char *name = shard->openers ? NULL : must_strdup(shard->name);
+    char *name = shard->openers ? NULL : must_strdup(by ? by : shard->name);
     shard->openers += !name;
     pthread_mutex_unlock(&registry.lock);
     if (!name)

@@ -96,7 +96,7 @@ struct shard {
     struct stamp saved_stamp;
     bool is_saved_whole;
 
-    _Atomic uint64_t audit_after_ns;
+    _Atomic uint64_t audited_ns; /* its index counts as sound for what was looked up before this */
 };
 
 /*
@@ -105,8 +105,11 @@ struct shard {
  */
 rec_status shard_open_blocking(const char *name, enum purpose purpose, struct shard **shard,
                                rec_error *err);
-/* Makes the holder of a reference an opener. REC_STALE if the file has lost its name. */
-rec_status shard_reopen_blocking(struct shard *shard, rec_error *err);
+/*
+ * Makes the holder of a reference an opener, by the name `by` or, if that is NULL, by the latest
+ * name. REC_STALE if the file has lost it.
+ */
+rec_status shard_reopen_blocking(struct shard *shard, const char *by, rec_error *err);
 void shard_close_blocking(struct shard *shard);
 void shard_ref(struct shard *shard);
 void shard_unref_blocking(struct shard *shard);

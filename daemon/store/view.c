@@ -12,7 +12,7 @@
 #define MAX_ATTEMPTS 3
 /* An index is being audited for at most this part of the time. */
 #define REST_PER_AUDIT 10
-#define BRIEF_AUDIT_NS 2000000
+#define BRIEFLY_AUDITED (4 * MIB)
 
 static _Atomic int64_t spare_descriptors;
 static int64_t kept_for_single_files;
@@ -133,7 +133,7 @@ void view_start_opening(struct opening *opening)
 
 rec_status view_begin_use_blocking(const struct view *view, rec_error *err)
 {
-    return view->is_open ? REC_OK : shard_reopen_blocking(view->shard, err);
+    return view->is_open ? REC_OK : shard_reopen_blocking(view->shard, view->name, err);
 }
 
 void view_end_use_blocking(const struct view *view)
@@ -175,6 +175,11 @@ bool view_is_named_blocking(const struct view *view)
 {
     struct shard *shard = view->shard;
     struct stat about;
+    pthread_mutex_lock(&shard->lock);
+    bool has_news = shard->facts.damage_offset != view->facts.damage_offset;
+    pthread_mutex_unlock(&shard->lock);
+    if (has_news)
+        return false;
     if (view->facts.is_unconfirmed)
         recount_confirm_if_due(shard);
     return shard->content_id == view->facts.content_id && root_stat_blocking(view->name, &about) &&
@@ -182,18 +187,17 @@ bool view_is_named_blocking(const struct view *view)
            has_stamp(view, &about);
 }
 
-bool view_has_sound_index_blocking(const struct view *view)
+bool view_has_sound_index_blocking(const struct view *view, uint64_t since_ns)
 {
     struct shard *shard = view->shard;
     uint64_t started_ns = uv_hrtime();
-    if (started_ns < shard->audit_after_ns)
+    if (since_ns < shard->audited_ns && shard->content_id == view->facts.content_id)
         return true;
     if (!rec_index_audit(view->facts.index)) {
         examine_start_over_blocking(shard, view->facts.content_id, false);
         return false;
     }
-    uint64_t took_ns = uv_hrtime() - started_ns;
-    if (took_ns > BRIEF_AUDIT_NS && rec_index_count(view->facts.index) > MIB)
-        shard->audit_after_ns = started_ns + REST_PER_AUDIT * took_ns;
+    bool is_long = rec_index_count(view->facts.index) > BRIEFLY_AUDITED;
+    shard->audited_ns = started_ns + (is_long ? REST_PER_AUDIT * (uv_hrtime() - started_ns) : 0);
     return true;
 }

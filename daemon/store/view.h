@@ -63,7 +63,10 @@ enum currency {
 enum currency view_currency(struct view *view);
 /* Whether the name, too, still leads to the file as the view shows it. */
 bool view_is_named_blocking(const struct view *view);
-/* Checks the index, which may be mapped from a damaged cache. If so, the view is not current. */
-bool view_has_sound_index_blocking(const struct view *view);
+/*
+ * Checks the index, which may be mapped from a damaged cache, unless that was done since
+ * `since_ns`. If it is damaged, the view is no longer current.
+ */
+bool view_has_sound_index_blocking(const struct view *view, uint64_t since_ns);
 
 #endif

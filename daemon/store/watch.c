@@ -9,6 +9,7 @@
 #define TICK_MS 25
 #define LOCAL_LOOKUP_MS 1000
 #define REMOTE_LOOKUP_MS 250
+#define REST_MS 100
 
 struct watch {
     struct table_node node;
@@ -34,6 +35,8 @@ static _Thread_local struct {
     struct table by_key;
     struct list all;
     uv_timer_t ticker;
+    struct list resting;
+    uv_timer_t alarm;
 } watches;
 
 static bool shows_the_same(const struct view *a, const struct view *b)
@@ -160,6 +163,22 @@ void watch_park(struct follower *follower, const struct handle *handle)
     look_if_committed(watch);
 }
 
+static void wake_resting(uv_timer_t *alarm)
+{
+    (void)alarm;
+    struct list woken;
+    list_init(&woken);
+    list_splice(&woken, &watches.resting);
+    wake_all(&woken);
+}
+
+void watch_rest(struct follower *follower)
+{
+    list_append(&watches.resting, &follower->link);
+    if (!uv_is_active((uv_handle_t *)&watches.alarm))
+        uv_timer_start(&watches.alarm, wake_resting, REST_MS, 0);
+}
+
 void watch_cancel(struct follower *follower)
 {
     list_remove(&follower->link);
@@ -193,7 +212,9 @@ void watches_fini(void)
 void watches_start(void)
 {
     list_init(&watches.all);
+    list_init(&watches.resting);
     uv_timer_init(loop_uv(), &watches.ticker);
+    uv_timer_init(loop_uv(), &watches.alarm);
 }
 
 void watches_stop(void)
@@ -201,4 +222,5 @@ void watches_stop(void)
     LIST_EACH(node, &watches.all)
         watch_free(CONTAINER_OF(node, struct watch, link));
     uv_close((uv_handle_t *)&watches.ticker, NULL);
+    uv_close((uv_handle_t *)&watches.alarm, NULL);
 }

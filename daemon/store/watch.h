@@ -19,6 +19,8 @@ void watches_stop(void);
 
 /* `handle` is the file's, in which the follower found nothing. */
 void watch_park(struct follower *follower, const struct handle *handle);
+/* For a follower of something that is not one file: wakes it after a while, to look for itself. */
+void watch_rest(struct follower *follower);
 /* Takes a parked follower away without waking it. */
 void watch_cancel(struct follower *follower);
 /* From any thread, after a commit: spares its followers the wait for the next check. */

@@ -23,6 +23,7 @@
 /* Under a shuffle, evicting whatever was used longest ago would evict what is needed next. */
 #define IDLE_SECONDS 30
 #define MAX_SIBLINGS 64
+#define BLOCK 4096
 
 /* A change of format gets a new suffix. Files with others are deleted at start. */
 static const char *const suffixes[CACHE_KIND_COUNT] = {".copy1", ".checkpoints1", ".index1",
@@ -59,6 +60,11 @@ static struct path path_of(const struct cache_entry *entry)
     snprintf(path.text, sizeof path.text, "%s/%016" PRIx64 "%s", cache.folder.path, entry->id.key,
              suffixes[entry->id.kind]);
     return path;
+}
+
+static uint64_t in_blocks(uint64_t size)
+{
+    return (size + BLOCK - 1) / BLOCK * BLOCK;
 }
 
 static void set_size(struct cache_entry *entry, uint64_t size)
@@ -108,9 +114,18 @@ void cache_release(struct cache_entry *entry)
     pthread_mutex_unlock(&cache.lock);
 }
 
+/* Nothing else evicts them, and each look at a growing data set makes another. */
+static bool has_enough_snapshots(uint64_t more)
+{
+    return more && !list_empty(&cache.unheld[CACHE_SNAPSHOT]) &&
+           cache.used[CACHE_SNAPSHOT] + more > cache.limit / 8;
+}
+
 /* Copies leave an eighth of the cache to the kinds that save far more time for each byte. */
 static bool has_room(enum cache_kind kind, uint64_t more)
 {
+    if (kind == CACHE_SNAPSHOT && has_enough_snapshots(more))
+        return false;
     uint64_t used = 0;
     for (int i = 0; i < CACHE_KIND_COUNT; i++)
         used += cache.used[i];
@@ -119,15 +134,16 @@ static bool has_room(enum cache_kind kind, uint64_t more)
 }
 
 /* Called with the lock held. Takes one entry out of the cache, and says which file to delete. */
-static bool evict_for(enum cache_kind kind, struct path *path)
+static bool evict_for(enum cache_kind kind, uint64_t more, struct path *path)
 {
     time_t now = time(NULL);
-    for (enum cache_kind other = 0; other <= kind; other++) {
+    bool is_own_turn = kind == CACHE_SNAPSHOT && has_enough_snapshots(more);
+    for (enum cache_kind other = is_own_turn ? kind : 0; other <= kind; other++) {
         if (list_empty(&cache.unheld[other]))
             continue;
         struct cache_entry *entry =
             CONTAINER_OF(cache.unheld[other].next, struct cache_entry, link);
-        if (other < kind || now - entry->released_at >= IDLE_SECONDS) {
+        if (other < kind || is_own_turn || now - entry->released_at >= IDLE_SECONDS) {
             *path = path_of(entry);
             entry_free(entry);
             return true;
@@ -149,6 +165,7 @@ bool cache_resize(struct cache_entry *entry, uint64_t size)
 {
     MAY_BLOCK();
     enum cache_kind kind = entry->id.kind;
+    size = in_blocks(size);
     pthread_mutex_lock(&cache.lock);
     uint64_t more = size - min_u64(size, entry->size);
     pthread_mutex_unlock(&cache.lock);
@@ -158,7 +175,7 @@ bool cache_resize(struct cache_entry *entry, uint64_t size)
     for (struct path victim;; unlink(victim.text)) {
         pthread_mutex_lock(&cache.lock);
         bool fits = !more || has_room(kind, more);
-        bool has_evicted = !fits && evict_for(kind, &victim);
+        bool has_evicted = !fits && evict_for(kind, more, &victim);
         if (fits)
             set_size(entry, size);
         pthread_mutex_unlock(&cache.lock);
@@ -218,7 +235,7 @@ static void adopt(int folder, const char *name)
         return;
     }
     struct cache_entry *entry = cache_hold(kind, key);
-    set_size(entry, (uint64_t)about.st_size);
+    set_size(entry, in_blocks((uint64_t)about.st_size));
     entry->holders = 0;
     entry->released_at = time(NULL) - IDLE_SECONDS;
     list_append(&cache.unheld[kind], &entry->link);
@@ -245,7 +262,7 @@ void cache_init(const char *given, uint64_t size)
         list_init(&cache.unheld[kind]);
     if (!open_folder(given))
         return;
-    root_exclude(cache.folder.path);
+
     DIR *entries = opendir(cache.folder.path);
     for (const struct dirent *entry; entries && (entry = readdir(entries));)
         adopt(dirfd(entries), entry->d_name);
@@ -259,7 +276,7 @@ void cache_init(const char *given, uint64_t size)
         spare += cache.used[kind];
     cache.limit = size == CACHE_DEFAULT_SIZE ? spare / 10 : size;
     /* The size may have been lowered since the last run. */
-    for (struct path victim; !has_room(CACHE_SNAPSHOT, 0) && evict_for(CACHE_SNAPSHOT, &victim);)
+    for (struct path victim; !has_room(CACHE_SNAPSHOT, 0) && evict_for(CACHE_SNAPSHOT, 0, &victim);)
         unlink(victim.text);
 }
 

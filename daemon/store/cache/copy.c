@@ -1,10 +1,38 @@
 #include "daemon/store/cache/copy.h"
 
+#include <endian.h>
 #include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "daemon/base/pool.h"
+
+#define SECTOR 512
+
+void copy_mask(const struct copy *copy, uint64_t offset, uint8_t *bytes, size_t size)
+{
+    typedef uint64_t words __attribute__((vector_size(16)));
+    for (uint8_t *end = bytes + size; bytes < end;) {
+        uint64_t key = hash_mix(copy->content_id, offset / SECTOR);
+        unsigned turn = offset % 8 * 8;
+        key = htole64(key >> turn | key << (-turn & 63));
+        size_t length = min_u64((size_t)(end - bytes), SECTOR - offset % SECTOR);
+        size_t done = 0;
+#pragma GCC unroll 4
+        for (; done + sizeof(words) <= length; done += sizeof(words)) {
+            words block;
+            memcpy(&block, bytes + done, sizeof block);
+            block ^= key;
+            memcpy(bytes + done, &block, sizeof block);
+        }
+        for (; done < length; done++)
+            bytes[done] ^= (uint8_t)(le64toh(key) >> done % 8 * 8);
+        bytes += length;
+        offset += length;
+    }
+}
 
 static void map_up_to(struct copy *copy, int fd, uint64_t size)
 {
@@ -19,7 +47,7 @@ static void map_up_to(struct copy *copy, int fd, uint64_t size)
 void copy_load_blocking(struct copy *copy, uint64_t content_id)
 {
     copy->entry = cache_hold(CACHE_COPY, content_id);
-    copy->warmth.cannot_ask = true;
+    copy->content_id = content_id;
     int fd = copy->entry ? cache_open(copy->entry, O_RDONLY) : -1;
     struct stat about;
     if (fd < 0)
@@ -60,8 +88,11 @@ bool copy_extend_blocking(struct copy *copy, uint64_t offset, const uint8_t *byt
     int fd = copy_reserve_blocking(copy, end) ? cache_open(copy->entry, O_RDWR | O_CREAT) : -1;
     if (fd < 0)
         return false;
-    bool is_written =
-        pwrite(fd, bytes + (start - offset), end - start, (off_t)start) == (ssize_t)(end - start);
+    size = end - start;
+    uint8_t *masked = memcpy(must_have(malloc(size)), bytes + (start - offset), size);
+    copy_mask(copy, start, masked, size);
+    bool is_written = pwrite(fd, masked, size, (off_t)start) == (ssize_t)size;
+    free(masked);
     if (is_written) {
         map_up_to(copy, fd, end);
         copy->end = end;

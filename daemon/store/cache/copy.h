@@ -12,6 +12,7 @@
 /* One thread at a time loads, extends or drops it, while any number read. */
 struct copy {
     struct cache_entry *entry; /* or NULL */
+    uint64_t content_id;
     uint64_t reserved;
     /* Loops use the latest without a reference, so none is unmapped before the end. */
     struct mapping *mappings[COPY_MAPPINGS];
@@ -29,5 +30,10 @@ bool copy_reserve_blocking(struct copy *copy, uint64_t size);
 /* Adds the part of a piece of the stream that lies past the copy's end. */
 bool copy_extend_blocking(struct copy *copy, uint64_t offset, const uint8_t *bytes, size_t size);
 void copy_drop_blocking(struct copy *copy);
+/*
+ * Turns bytes at `offset` of the stream into those of the copy, or back. The mask depends on the
+ * content and the sector, so frames of another file, or from another place, fail their checksums.
+ */
+void copy_mask(const struct copy *copy, uint64_t offset, uint8_t *bytes, size_t size);
 
 #endif

@@ -5,9 +5,10 @@
 
 #include "daemon/base/list.h"
 #include "daemon/base/util.h"
-#include "daemon/store/prefix.h"
+#include "daemon/store/indexer.h"
 
 #define MAX_PARKED 16
+#define FAR (64 * MIB)
 
 struct cursor {
     struct list link;
@@ -87,10 +88,9 @@ static rec_status approach(struct cursor *cursor, struct checkpoints *points, ui
     if (cursor->inflater)
         return REC_OK;
     rec_inflater_options options = {.codec = cursor->codec};
-    rec_status status =
-        points ? checkpoints_resume_blocking(points, offset, cursor->file, options,
-                                             &cursor->inflater, err)
-               : rec_inflater_new(cursor->file, &options, &cursor->inflater, err);
+    rec_status status = points ? checkpoints_resume_blocking(points, offset, cursor->file, options,
+                                                             &cursor->inflater, err)
+                               : rec_inflater_new(cursor->file, &options, &cursor->inflater, err);
     if (status == REC_OK)
         cursor->offset = rec_inflater_offset(cursor->inflater);
     return status;
@@ -112,7 +112,9 @@ rec_status cursor_read_blocking(struct cursor *cursor, int fd, struct checkpoint
         }
         cursor->offset += cursor->size;
         cursor->size = 0;
-        status = rec_inflater_next(cursor->inflater, &cursor->bytes, &cursor->size, err);
+        status = skipped > FAR && indexer_is_stopping()
+                     ? rec_fail(err, REC_BUSY, REC_NO_OFFSET, "recordd is stopping")
+                     : rec_inflater_next(cursor->inflater, &cursor->bytes, &cursor->size, err);
     }
     if (status != REC_OK)
         rewind_cursor(cursor);

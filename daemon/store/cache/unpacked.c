@@ -7,7 +7,6 @@
 #include "daemon/store/cache/cursors.h"
 #include "daemon/store/indexer.h"
 
-#define SLICE_BYTES (8 * MIB)
 /* Each holds an inflater of over half a MiB, so the others wait until one has ended. */
 #define MAX_PASSES 16
 
@@ -184,7 +183,7 @@ static void run_slice(struct task *task)
     pthread_mutex_unlock(&all.lock);
 
     load(unpacked);
-    bool goes_on = !indexer_is_stopping() && shard_reopen_blocking(shard, NULL) == REC_OK;
+    bool goes_on = !indexer_is_stopping() && shard_reopen_blocking(shard, NULL, NULL) == REC_OK;
     if (goes_on) {
         unpacked->prefix = (struct prefix){.fd = shard->fd, .size = file_size};
         goes_on = inflate_slice(unpacked, stream_size, ends_cleanly);

@@ -31,7 +31,7 @@ static struct manifest *describe(const struct build *build)
             .name = must_strdup(build->names[i] + strlen(build->folder)),
             .records = pinned ? pinned->records : rec_index_count(facts->index),
             .digest = pinned ? pinned->digest : rec_index_digest(facts->index),
-            .generation = facts->generation};
+            .content_id = facts->content_id};
     }
     return manifest;
 }
@@ -158,7 +158,7 @@ static void check_pinned(struct worker *worker, const struct view *view)
     if (count <= entry->records) {
         conclude_pinned(worker,
                         count == entry->records && rec_index_digest(facts->index) == entry->digest);
-    } else if (facts->generation == entry->generation) {
+    } else if (facts->content_id == entry->content_id) {
         conclude(worker, NULL);
     } else {
         worker->recount = (struct recount){.shard = view->shard,
@@ -214,6 +214,11 @@ static rec_status name_pinned(struct build *build)
         build->names[i] = must_format("%s%s", build->folder, build->pinned->entries[i].name);
         status = name_check(build->names[i], &build->error);
     }
+    if (status == REC_OK && !build->previous &&
+        !spec_selects(build->spec, build->names, build->count))
+        status = rec_fail(&build->error, REC_STALE, REC_NO_OFFSET,
+                          "that snapshot is of other shards than this spec names, such as %.200s",
+                          build->pinned->entries[0].name);
     return status;
 }
 
@@ -260,6 +265,7 @@ static size_t take_unchanged(struct build *build)
 static void begin(struct task *task)
 {
     struct build *build = CONTAINER_OF(task, struct build, task);
+    uint64_t started_ns = uv_hrtime();
     if (build->snapshot && build->previous)
         build->pinned = manifest_ref(build->previous->manifest);
     else if (build->snapshot)
@@ -273,6 +279,7 @@ static void begin(struct task *task)
     build->sizes = must_zalloc(build->count * sizeof *build->sizes);
     build->failed = build->count;
     size_t left = build->error.status == REC_OK ? take_unchanged(build) : 0;
+    build->survey_ms = (uv_hrtime() - started_ns) / 1000000;
     if (left == 0) {
         finish(build);
         return;

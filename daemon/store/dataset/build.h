@@ -14,6 +14,7 @@ struct build {
     void (*done)(struct build *build); /* called later, in a pool */
 
     struct dataset *dataset; /* a new reference, perhaps to `previous`; NULL on failure */
+    uint64_t survey_ms;      /* what listing and comparing the shards took */
     rec_error error;
     char *shard_name; /* that the error is about, or NULL; the caller frees it */
 

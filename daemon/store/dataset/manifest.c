@@ -1,6 +1,6 @@
 /*
  * In the cache, a manifest is a TFRecord file with a record for each shard: its records, digest and
- * generation as little-endian u64, and then its name. The snapshot is the check on the whole.
+ * content id as little-endian u64, and then its name. The snapshot is the check on the whole.
  */
 #include "daemon/store/dataset/manifest.h"
 
@@ -102,7 +102,7 @@ static bool write_entries(int fd, const struct manifest *manifest)
         uint8_t numbers[NUMBERS_SIZE];
         put_le64(numbers, entry->records);
         put_le64(numbers + 8, entry->digest);
-        put_le64(numbers + 16, entry->generation);
+        put_le64(numbers + 16, entry->content_id);
         struct iovec parts[] = {{numbers, sizeof numbers}, {entry->name, strlen(entry->name)}};
         status = rec_writer_writev(writer, parts, COUNT_OF(parts), NULL);
     }

@@ -10,7 +10,7 @@ struct manifest_entry {
     char *name; /* below the data set's folder; owned */
     uint64_t records;
     uint64_t digest;
-    uint64_t generation; /* one that is known to start with those records, or 0 */
+    uint64_t content_id; /* of an index that is known to start with those records, or 0 */
 };
 
 /* It does not change once it is shared. */

@@ -18,6 +18,7 @@ struct slot {
     unsigned refs;
     struct dataset *latest;
     uint64_t checked_ns;
+    uint64_t survey_ms;
     struct list waiting;
     bool is_building;
 
@@ -101,6 +102,7 @@ static void built(struct build *build)
         struct slot_waiter *waiter = CONTAINER_OF(node, struct slot_waiter, link);
         waiter->dataset = build->dataset ? dataset_ref(build->dataset) : NULL;
         waiter->checked_ms = slot->started_ns / 1000000;
+        waiter->survey_ms = build->survey_ms;
         waiter->error = build->error;
         waiter->shard_name = build->shard_name ? must_strdup(build->shard_name) : NULL;
         pins |= waiter->pins;
@@ -115,6 +117,7 @@ static void built(struct build *build)
     slot->checked_ns = build->dataset ? slot->started_ns : 0;
     if (build->dataset)
         slot->latest = build->dataset;
+    slot->survey_ms = build->survey_ms;
     slot->is_building = false;
     if (!list_empty(&slot->waiting))
         start_build(slot);
@@ -133,6 +136,7 @@ void slot_await(struct slot *slot, struct slot_waiter *waiter)
     if (is_answered) {
         waiter->dataset = dataset_ref(slot->latest);
         waiter->checked_ms = slot->checked_ns / 1000000;
+        waiter->survey_ms = slot->survey_ms;
     } else {
         list_append(&slot->waiting, &waiter->link);
         if (!slot->is_building)

@@ -15,7 +15,8 @@ struct slot_waiter {
     void (*done)(struct slot_waiter *waiter);
 
     struct dataset *dataset; /* a new reference, or NULL */
-    uint64_t checked_ms;
+    uint64_t checked_ms;     /* when the check began */
+    uint64_t survey_ms;      /* what the least check takes */
     rec_error error;
     char *shard_name; /* that the error is about, or NULL; the owner frees it */
 

@@ -9,4 +9,7 @@ rec_status spec_expand_blocking(const char *spec, rec_shards *shards, rec_error 
 /* The folder that the spec fixes, whether or not it has shards now. The caller frees it. */
 char *spec_folder_blocking(const char *spec);
 
+/* Whether the spec would stand for all these paths, which are sorted, if they were all there is. */
+bool spec_selects(const char *spec, char *const *paths, size_t count);
+
 #endif

@@ -4,8 +4,8 @@
  * after a run of reads has found the file cached, and only until a fault says otherwise.
  */
 #include <errno.h>
-#include <sys/resource.h>
 
+#include "daemon/base/stall.h"
 #include "daemon/base/util.h"
 #include "daemon/store/cache/unpacked.h"
 #include "daemon/store/fetch/fetch.h"
@@ -16,8 +16,6 @@
 
 #define PREFETCH_AHEAD 3
 #define PROBE_EVERY_MS 2
-#define CLOCK_EVERY 8
-#define SUSPECT_NS 40000
 
 static struct warmth *warmth_of(const struct extent *extent)
 {
@@ -71,20 +69,6 @@ static bool read_without_waiting(struct extent *extent)
     return hit;
 }
 
-/* Asking the kernel costs a system call, so the clock is asked first. */
-static bool has_waited_for_disk(uint64_t *since_ns)
-{
-    static _Thread_local long known_faults;
-    uint64_t now_ns = uv_hrtime();
-    bool is_suspect = now_ns - *since_ns > SUSPECT_NS;
-    *since_ns = now_ns;
-    struct rusage usage;
-    if (!is_suspect || getrusage(RUSAGE_THREAD, &usage) != 0 || usage.ru_majflt == known_faults)
-        return false;
-    known_faults = usage.ru_majflt;
-    return true;
-}
-
 static bool suits_a_loop(const struct fetch *fetch)
 {
     uint64_t bytes = 0;
@@ -101,7 +85,7 @@ static bool suits_a_loop(const struct fetch *fetch)
 /* Marks the files of the latest mapped reads, which end with `last`, as cold. */
 static void cool_down(const struct fetch *fetch, size_t last)
 {
-    for (size_t i = last - min_u64(last, CLOCK_EVERY - 1); i <= last; i++)
+    for (size_t i = last - min_u64(last, STALL_CHECK_EVERY - 1); i <= last; i++)
         warmth_note(warmth_of(&fetch->extents[i]), false);
 }
 
@@ -135,11 +119,12 @@ bool fetch_cached(struct fetch *fetch)
         if (sources[i] ? !mapping_copy(extent->into, sources[i], extent->size)
                        : !can_ask(extent) || !read_without_waiting(extent))
             return false;
-        if (since_ns && (i % CLOCK_EVERY == 0 || i + 1 == count) &&
-            has_waited_for_disk(&since_ns)) {
+        if (since_ns && (i % STALL_CHECK_EVERY == 0 || i + 1 == count) && stall_check(&since_ns)) {
             cool_down(fetch, i);
             return false;
         }
+        if (extent_is_inflated(extent))
+            copy_mask(&extent->view->unpacked->copy, extent->offset, extent->into, extent->size);
         if (!is_sound(extent))
             return false;
     }

@@ -51,8 +51,9 @@ static bool read_copy(struct part *part, struct extent *extent, uint64_t *got)
     struct copy *copy = &part->view->unpacked->copy;
     if (part->copy_fd < 0)
         part->copy_fd = cache_open(copy->entry, O_RDONLY);
-    return extent_read_blocking(extent, part->copy_fd, got, NULL) == REC_OK &&
-           extent_is_whole(extent, *got);
+    rec_status status = extent_read_blocking(extent, part->copy_fd, got, NULL);
+    copy_mask(copy, extent->offset, extent->into, *got);
+    return status == REC_OK && extent_is_whole(extent, *got);
 }
 
 /* The cache is blamed, and built again, only if the file itself gives a better result. */

@@ -189,6 +189,7 @@ static void run_lane(struct task *task);
 
 static void finish_group(struct lane *lane)
 {
+    lane->waiter.status = REC_OK;
     while (!list_empty(&lane->group)) {
         struct change *change = CHANGE_OF(list_shift(&lane->group));
         loop_post(change->home, &change->task, deliver);
@@ -212,8 +213,10 @@ static void finish_group(struct lane *lane)
 static void index_reached(struct index_waiter *waiter)
 {
     struct lane *lane = CONTAINER_OF(waiter, struct lane, waiter);
-    if (waiter->status == REC_OK) {
+    if (waiter->status == REC_OK)
         facts_fini(&waiter->facts);
+    /* A repeat gets its first answer even from a file that has been damaged since. */
+    if (waiter->status == REC_OK || CHANGE_OF(lane->group.next)->kind == CHANGE_APPEND) {
         pool_post(POOL_COMMIT, &lane->task, run_lane);
     } else {
         commit_fail_group(&lane->group, &waiter->error);
@@ -243,7 +246,8 @@ static bool apply_group(struct lane *lane, const char *name)
     bool is_answered = true;
     pthread_mutex_lock(&shard->committing);
     if (first->kind == CHANGE_APPEND)
-        is_answered = commit_group_blocking(shard, name, &lane->group);
+        is_answered = commit_group_blocking(
+            shard, name, &lane->group, lane->waiter.status == REC_OK ? NULL : &lane->waiter.error);
     else if (first->kind == CHANGE_PUBLISH)
         is_answered = staging_publish_blocking(shard, name, first);
     else

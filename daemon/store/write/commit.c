@@ -210,10 +210,15 @@ static void answer(struct shard *shard, const char *name, struct checked *checke
     free(appends);
 }
 
-bool commit_group_blocking(struct shard *shard, const char *name, struct list *group)
+bool commit_group_blocking(struct shard *shard, const char *name, struct list *group,
+                           const rec_error *scan_failure)
 {
     struct checked checked;
     commit_check_blocking(shard, name, &checked);
+    if (checked.needs_index && scan_failure) {
+        checked.needs_index = false;
+        checked.refusal = *scan_failure;
+    }
     if (checked.refusal.status != REC_OK && rec_journal_needs_recovery(shard->journal)) {
         commit_fail_group(group, &checked.refusal);
         /* Only a repeat of the unfinished write is still in doubt. */

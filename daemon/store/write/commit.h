@@ -22,8 +22,12 @@ struct checked {
 void commit_check_blocking(struct shard *shard, const char *name, struct checked *checked);
 void checked_fini(struct checked *checked);
 
-/* Gives every append in `group` its result. Returns false instead if it needs the index first. */
-bool commit_group_blocking(struct shard *shard, const char *name, struct list *group);
+/*
+ * Gives every append in `group` its result. Returns false instead if it needs the index first. If
+ * that has failed, pass the failure, and else NULL.
+ */
+bool commit_group_blocking(struct shard *shard, const char *name, struct list *group,
+                           const rec_error *scan_failure);
 /* Gives `error` to every change. */
 void commit_fail_group(struct list *group, const rec_error *error);
 /* How the latest commit to any file went, as far as the disk is concerned. From any thread. */

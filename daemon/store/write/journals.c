@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/statvfs.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -17,7 +18,7 @@
 static struct {
     struct private_folder folder;
     uint64_t boot_id;
-    dev_t root_device;
+
 } journals;
 
 /* Where it is hidden, every start looks like the same boot, and so fewer tails count as ours. */
@@ -36,15 +37,8 @@ static uint64_t read_boot_id(void)
 
 rec_status journals_init(const char *given, rec_error *err)
 {
-    struct stat about = {0};
-    stat(root_path(), &about);
-    journals.root_device = about.st_dev;
     journals.boot_id = read_boot_id();
-    rec_status status =
-        private_folder_open(&journals.folder, FOLDER_STATE, given, root_path(), err);
-    if (status == REC_OK)
-        root_exclude(journals.folder.path);
-    return status;
+    return private_folder_open(&journals.folder, FOLDER_STATE, given, root_path(), err);
 }
 
 void journals_fini(void)
@@ -59,12 +53,15 @@ const char *journals_path(void)
 
 struct journal_name journal_name_of(const struct shard *shard)
 {
-    /* Device numbers change across reboots, so they serve only where nothing else does. */
+    /* Clones of a volume share inodes and births. Unlike a device number, this outlasts a reboot.
+     */
     const struct identity *identity = &shard->identity;
-    bool needs_device = !identity->birth && identity->device != journals.root_device;
+    struct statvfs volume = {0};
+    if (identity->device != root_device())
+        fstatvfs(shard->fd, &volume);
     struct journal_name name;
     snprintf(name.text, sizeof name.text, "%" PRIu64 "-%016" PRIx64, identity->inode,
-             needs_device ? identity->device : identity->birth);
+             identity->birth ^ volume.f_fsid);
     return name;
 }
 

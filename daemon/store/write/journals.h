@@ -13,7 +13,7 @@ rec_status journals_init(const char *given, rec_error *err);
 void journals_fini(void);
 const char *journals_path(void);
 
-/* It follows the inode, through renames and restarts. */
+/* It follows the inode, through renames and restarts. The caller is an opener. */
 struct journal_name journal_name_of(const struct shard *shard);
 rec_status journal_open_blocking(const char *name, rec_journal **journal, rec_error *err);
 void journal_delete_blocking(const char *name);

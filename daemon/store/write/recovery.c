@@ -104,9 +104,16 @@ static void visit_journal(const char *journal_name, int64_t age_s)
         log_line("%s", error.detail);
         return;
     }
-    if ((rec_journal_needs_recovery(journal) || age_s > REC_PRODUCER_SECONDS) &&
-        !tend(journal_name, rec_journal_label(journal)) && age_s > ORPHAN_SECONDS)
-        journal_delete_blocking(journal_name);
+    bool needs_recovery = rec_journal_needs_recovery(journal);
+    const char *name = rec_journal_label(journal);
+    if ((needs_recovery || age_s > REC_PRODUCER_SECONDS) && !tend(journal_name, name)) {
+        if (age_s > ORPHAN_SECONDS)
+            journal_delete_blocking(journal_name);
+        else if (needs_recovery)
+            log_line("%s was being appended to, and is gone; if it was renamed, its next append "
+                     "will recover it",
+                     name);
+    }
     rec_journal_free(journal);
 }
 
