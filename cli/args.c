@@ -60,7 +60,7 @@ _Noreturn static void print_help(const struct command *command, const struct arg
 
 static const struct arg_option *find_option(const struct arg_option *option, const char *word)
 {
-    size_t length = strcspn(word, "=");
+    size_t length = word[1] == '-' ? strcspn(word, "=") : 2;
     for (; option && option->name; option++) {
         if (strlen(option->name) == length && strncmp(option->name, word, length) == 0)
             return option;
@@ -101,16 +101,18 @@ static bool set_value(const struct arg_option *option, const char *text)
 static bool take_option(const struct command *command, const struct arg_option *option,
                         const char *word, const char *next)
 {
-    const char *equals = strchr(word, '=');
+    /* The value is attached as in --name=VALUE or -nVALUE. */
+    const char *rest = word + strlen(option->name);
+    const char *attached = *rest ? rest + (*rest == '=') : NULL;
     bool is_flag = option->type == ARG_FLAG;
-    if (is_flag && equals)
+    if (is_flag && attached)
         args_refuse(command, "%s takes no value", option->name);
-    const char *text = equals ? equals + 1 : next;
+    const char *text = attached ? attached : next;
     if (!is_flag && !text)
         args_refuse(command, "%s needs a value", option->name);
     if (!set_value(option, text))
         args_refuse(command, "%s takes %s, not \"%s\"", option->name, expected[option->type], text);
-    return !is_flag && !equals;
+    return !is_flag && !attached;
 }
 
 static bool is_operand(const char *word)

@@ -64,6 +64,7 @@ rec_status upload_flush(struct upload *upload, rec_error *err)
         memmove(frames->data + REC_HEADER_SIZE, frames->data + frames->size + REC_HEADER_SIZE,
                 upload->open_size);
     frames->size = 0;
+    upload->frame_count = 0;
     return REC_OK;
 }
 
@@ -76,7 +77,8 @@ static rec_status make_room(struct upload *upload, size_t extra, rec_error *err)
                         " bytes that the daemon accepts; see recordd's --max-record",
                         upload->max_payload);
     size_t frame_size = upload->open_size + extra + REC_FRAME_OVERHEAD;
-    if (upload->frames.size + frame_size > upload->max_frames) {
+    if (upload->frames.size + frame_size > upload->max_frames ||
+        upload->frame_count == WIRE_MAX_APPEND_RECORDS) {
         rec_status status = upload_flush(upload, err);
         if (status != REC_OK)
             return status;
@@ -102,6 +104,7 @@ rec_status upload_end_record(struct upload *upload, rec_error *err)
         return status;
     rec_frame_seal(upload->frames.data + upload->frames.size, upload->open_size);
     upload->frames.size += upload->open_size + REC_FRAME_OVERHEAD;
+    upload->frame_count++;
     upload->open_size = 0;
     return REC_OK;
 }

@@ -11,11 +11,12 @@ struct upload {
     uint64_t max_payload;
     size_t max_frames;         /* bytes of frames in one request */
     struct byte_buffer frames; /* whole frames, not yet sent; the open record lies behind them */
-    size_t open_size;          /* payload bytes of the open record */
-    struct wire_span stored;   /* from the first record stored to the last */
-    uint64_t stored_count;     /* in all requests, which may pass 32 bits */
-    bool is_duplicate;         /* every request so far was one */
-    bool request_failed;       /* the failure is the daemon's, and not the input's */
+    size_t frame_count;
+    size_t open_size;        /* payload bytes of the open record */
+    struct wire_span stored; /* from the first record stored to the last */
+    uint64_t stored_count;   /* in all requests, which may pass 32 bits */
+    bool is_duplicate;       /* every request so far was one */
+    bool request_failed;     /* the failure is the daemon's, and not the input's */
 };
 
 /* Connects, to learn the limits. Borrows `client` and the strings. Call upload_fini() anyway. */

@@ -23,6 +23,10 @@
 #define DRAIN_GRACE_MS 3000
 #define DRAIN_POLL_MS 5
 #define MAX_CACHED_NAMES 32768
+/* A shard of a data set in use takes about a KiB: so these take a quarter of --memory, or 32 MiB.
+ */
+#define BYTES_PER_SHARD (4 * KIB)
+#define MIN_OPEN_SHARDS 32768
 
 struct loop_life {
     struct task task;
@@ -148,7 +152,7 @@ rec_status server_run(const struct options *options, const char *banner, rec_err
     mappings_init();
     pools_init(uv_available_parallelism(), descriptors);
     bufs_init(options->memory);
-    views_init(descriptors / 4);
+    views_init(descriptors / 4, max_u64(MIN_OPEN_SHARDS, options->memory / BYTES_PER_SHARD));
     /* Replaced handles linger while requests use them, so the caches leave them some room. */
     handles_init(min_u64(descriptors / 5, MAX_CACHED_NAMES));
     watches_init();

@@ -56,6 +56,11 @@ static bool has_sound_indexes(const struct request *request)
 void currency_check_blocking(struct request *request)
 {
     MAY_BLOCK();
+    /* A truncation that is under way has not been reported yet. */
+    for (size_t i = 0; i < request->fetch.count; i++) {
+        if (request->fetch.extents[i].status != REC_OK)
+            view_distrust_notice(request->fetch.extents[i].view);
+    }
     if (request->audit_failures >= MAX_AUDIT_FAILURES || has_sound_indexes(request)) {
         currency_check(request);
         return;

@@ -88,5 +88,10 @@ static void finish(struct request *request, rec_status planned)
 void op_batch(struct request *request)
 {
     static const struct reading_steps steps = {plan, finish};
-    reading_start(request, &steps);
+    if (request->target_count > MAX_BATCH_DATASETS && request->targets->is_dataset)
+        service_finish(request,
+                       rec_fail(&request->error, REC_TOO_LARGE, REC_NO_OFFSET,
+                                "a batch may name %d data sets; split it", MAX_BATCH_DATASETS));
+    else
+        reading_start(request, &steps);
 }

@@ -74,6 +74,7 @@ bool reading_take(struct request *request, const struct extent *extent)
 static void open_target(struct target *target, handle_callback *done)
 {
     struct source source = target_source(target);
+    target->demand.is_recheck = target->handle;
     target->request->opening_count++;
     handle_open(&source, &target->demand, done, target);
 }
@@ -115,7 +116,10 @@ static void confirmed(void *context, struct handle *handle, const rec_error *err
 {
     struct target *target = context;
     struct request *request = target->request;
-    if (handle && !request->is_outdated && currency_confirms(request, target, handle)) {
+    /* A failure may be that of a moment, as when the same records are written again. */
+    bool is_final = request->fetch.first_failed == request->fetch.count ||
+                    target->replacements >= MAX_REPLACEMENTS;
+    if (handle && !request->is_outdated && is_final && currency_confirms(request, target, handle)) {
         handle_unref(handle);
     } else if (handle && !request->is_outdated && ++target->replacements > MAX_REPLACEMENTS) {
         rec_error restless;

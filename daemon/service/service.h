@@ -6,6 +6,7 @@
 
 #define MAX_BATCH_ITEMS 65536
 #define MAX_BATCH_FILES 4096
+#define MAX_BATCH_DATASETS 16
 #define MAX_BATCH_BYTES (512 * MIB) /* or one largest record, if that is more */
 #define MAX_READ_BYTES (64 * MIB)   /* likewise */
 #define MAX_APPEND_RECORDS (1 << 20)

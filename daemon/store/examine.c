@@ -228,6 +228,7 @@ static rec_status compare(struct shard *shard, rec_error *err)
         usleep(5000);
         status = read_stamp(shard->fd, &stamp, err);
     }
+    shard_forget_mapping(shard);
     return status == REC_OK ? take_in(shard, old, stamp, err) : status;
 }
 

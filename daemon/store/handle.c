@@ -209,6 +209,7 @@ static void open_since(const struct source *source, const struct demand *demand,
         request->dataset = (struct slot_waiter){.since_ns = since_ns,
                                                 .presented = demand->presented,
                                                 .pins = demand->pins,
+                                                .is_recheck = demand->is_recheck,
                                                 .done = dataset_opened};
         slot_await(handle->slot, &request->dataset);
     } else {

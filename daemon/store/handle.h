@@ -41,7 +41,8 @@ struct handle {
 struct demand {
     struct goal goal;           /* for a file */
     struct manifest *presented; /* for a snapshot: a client's list of it, or NULL */
-    bool pins;                  /* the snapshot is to be remembered */
+    bool is_recheck; /* of a data set: only the shards that it has, and not their names */
+    bool pins;       /* the snapshot is to be remembered */
 };
 
 /* Each loop keeps at most its share of `max_cached`. */

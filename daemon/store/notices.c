@@ -32,7 +32,8 @@ struct notice *notice_for_blocking(int fd)
     pthread_mutex_lock(&notices.lock);
     if (notices.fd < 0)
         notices.fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-    int watch = inotify_add_watch(notices.fd, link, IN_MODIFY | IN_ATTRIB | IN_MOVE_SELF);
+    int watch = inotify_add_watch(notices.fd, link,
+                                  IN_MODIFY | IN_ATTRIB | IN_MOVE_SELF | IN_OPEN | IN_CLOSE);
     struct notice *notice = find(watch);
     if (watch >= 0 && !notice) {
         notice = must_zalloc(sizeof *notice);
@@ -64,7 +65,11 @@ void notice_unref_blocking(struct notice *notice)
 static void count_event(const struct inotify_event *event)
 {
     struct notice *notice = find(event->wd);
-    if (notice)
+    if (notice && event->mask & IN_OPEN)
+        notice->openings++;
+    else if (notice && event->mask & IN_CLOSE)
+        notice->openings -= notice->openings > 0;
+    if (notice && event->mask & ~(uint32_t)(IN_OPEN | IN_CLOSE_NOWRITE))
         notice->count++;
     if (!(event->mask & IN_Q_OVERFLOW))
         return;

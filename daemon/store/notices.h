@@ -13,6 +13,12 @@
 struct notice {
     _Atomic uint64_t count; /* rises with every change that has been caught up with; never 0 */
 
+    /*
+     * Openings since the watch began that are not closed yet. A write is reported only when it has
+     * ended, so `count` says nothing while there are any.
+     */
+    atomic_uint openings;
+
     int watch;
     unsigned refs;
     struct table_node node;

@@ -32,8 +32,14 @@ uint64_t identity_key(const struct identity *identity)
     return hash_mix(hash_mix(hash_mix(0, identity->inode), identity->birth), device);
 }
 
+static uint32_t filesystem_of(int fd)
+{
+    struct statfs about;
+    return fstatfs(fd, &about) == 0 ? (uint32_t)about.f_type : 0;
+}
+
 /* Unknown filesystems count as remote: that costs speed, where the opposite could stall a loop. */
-static bool is_remote(int fd)
+static bool is_remote(uint32_t filesystem)
 {
     enum {
         ZFS_MAGIC = 0x2fc12fc1,
@@ -44,21 +50,19 @@ static bool is_remote(int fd)
         F2FS_SUPER_MAGIC, OVERLAYFS_SUPER_MAGIC,   TMPFS_MAGIC,
         RAMFS_MAGIC,      SQUASHFS_MAGIC,          EROFS_SUPER_MAGIC_V1,
         ZFS_MAGIC,        (uint32_t)BCACHEFS_MAGIC};
-    struct statfs about;
-    if (fstatfs(fd, &about) != 0)
-        return true;
+
     for (size_t i = 0; i < COUNT_OF(local); i++) {
-        if ((uint32_t)about.f_type == local[i])
+        if (filesystem == local[i])
             return false;
     }
     return true;
 }
 
-static struct shard *shard_new(struct identity identity, bool remote)
+static struct shard *shard_new(struct identity identity)
 {
     struct shard *shard = must_zalloc(sizeof *shard);
     shard->identity = identity;
-    shard->is_remote = remote;
+    shard->is_remote = is_remote((uint32_t)identity.filesystem);
     shard->fd = -1;
     pthread_mutex_init(&shard->examining, NULL);
     pthread_mutex_init(&shard->committing, NULL);
@@ -107,7 +111,10 @@ static rec_status identify(const char *name, enum purpose purpose, int *fd,
     }
     *identity = (struct identity){.device = makedev(about.stx_dev_major, about.stx_dev_minor),
                                   .inode = about.stx_ino};
-    if (about.stx_mask & STATX_BTIME)
+    identity->filesystem = filesystem_of(*fd);
+    /* On overlayfs, the first write copies the file, which keeps its inode number but not its
+     * birth. */
+    if (about.stx_mask & STATX_BTIME && identity->filesystem != OVERLAYFS_SUPER_MAGIC)
         identity->birth = hash_mix((uint64_t)about.stx_btime.tv_sec, about.stx_btime.tv_nsec);
     return REC_OK;
 }
@@ -120,12 +127,11 @@ rec_status shard_open_blocking(const char *name, enum purpose purpose, struct sh
     rec_status status = identify(name, purpose, &fd, &identity, err);
     if (status != REC_OK)
         return status;
-    bool remote = is_remote(fd);
+
     pthread_mutex_lock(&registry.lock);
     struct table_node *node = table_find(&registry.by_identity, &identity, sizeof identity);
 
-    struct shard *opened =
-        node ? CONTAINER_OF(node, struct shard, node) : shard_new(identity, remote);
+    struct shard *opened = node ? CONTAINER_OF(node, struct shard, node) : shard_new(identity);
     list_remove(&opened->recent);
     list_append(&registry.recent, &opened->recent);
     registry.unused_count -= !list_empty(&opened->unused);
@@ -304,6 +310,17 @@ struct mapping *shard_map_blocking(struct shard *shard, uint64_t size)
     pthread_mutex_unlock(&shard->lock);
     mapping_unref(replaced);
     return mapping;
+}
+
+void shard_forget_mapping(struct shard *shard)
+{
+    if (shard->identity.filesystem != OVERLAYFS_SUPER_MAGIC)
+        return;
+    pthread_mutex_lock(&shard->lock);
+    struct mapping *mapping = shard->mapping;
+    shard->mapping = NULL;
+    pthread_mutex_unlock(&shard->lock);
+    mapping_unref(mapping);
 }
 
 void shard_note_payload(struct shard *shard, uint64_t content_id, uint64_t offset, bool is_damaged)

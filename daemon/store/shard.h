@@ -18,6 +18,7 @@
 #include "daemon/store/root.h"
 
 struct identity {
+    uint64_t filesystem; /* its type */
     uint64_t device;
     uint64_t inode;
     uint64_t birth; /* inode numbers are reused; 0 where the filesystem does not say */
@@ -119,6 +120,9 @@ void shard_copy_facts(struct shard *shard, struct facts *copy);
 void shard_publish(struct shard *shard);
 /* A new reference to a mapping of at least `size` bytes, or NULL. */
 struct mapping *shard_map_blocking(struct shard *shard, uint64_t size);
+/* Call it after another program's change, or our first: a mapping may still show an overlay's lower
+ * file. */
+void shard_forget_mapping(struct shard *shard);
 /* Notes that the payload at `offset`, in the given content, was found damaged or sound. */
 void shard_note_payload(struct shard *shard, uint64_t content_id, uint64_t offset, bool is_damaged);
 void shard_add_usage(struct shard *shard, const struct usage *usage);

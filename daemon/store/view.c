@@ -15,10 +15,12 @@
 #define BRIEFLY_AUDITED (4 * MIB)
 
 static _Atomic int64_t spare_descriptors;
+static _Atomic int64_t spare_shards;
 static int64_t kept_for_single_files;
 
-void views_init(size_t max_open)
+void views_init(size_t max_open, size_t max_shards)
 {
+    spare_shards = (int64_t)max_shards;
     spare_descriptors = (int64_t)max_open;
     kept_for_single_files = (int64_t)max_open / 8;
 }
@@ -36,6 +38,7 @@ static void release(struct task *task)
     }
     if (view->shard)
         shard_unref_blocking(view->shard);
+    spare_shards += view->is_one_of_many;
     free(view->name);
     free(view);
 }
@@ -107,7 +110,12 @@ static void open_file(struct task *task)
     waiter->goal = opening->goal;
     waiter->done = index_reached;
     waiter->status = REC_OK;
-    if (*opening->name)
+    view->is_one_of_many = opening->is_one_of_many;
+    if (view->is_one_of_many && --spare_shards < 0)
+        waiter->status = rec_fail(&waiter->error, REC_BUSY, REC_NO_OFFSET,
+                                  "the data sets in use have as many shards as --memory allows; "
+                                  "retry when some have been idle for 10 s");
+    else if (*opening->name)
         view->name = must_strdup(opening->name);
     else
         waiter->status = listing_only_file_blocking(&view->name, &waiter->error);
@@ -156,7 +164,7 @@ enum currency view_currency(struct view *view)
     uint64_t noticed = view->notice ? view->notice->count : 0;
     if (view->shard->content_id != view->facts.content_id)
         return VIEW_CHANGED;
-    if (noticed && noticed == view->noticed)
+    if (noticed && noticed == view->noticed && !(view->is_open && view->notice->openings))
         return VIEW_CURRENT;
     /* The inode of an open local file is in memory. */
     if (view->needs_pool && loop_current())
@@ -169,6 +177,11 @@ enum currency view_currency(struct view *view)
     if (is_examined && noticed && stamp_equal(stamp_of(&about), view->facts.stamp))
         view->noticed = noticed;
     return is_examined && has_stamp(view, &about) ? VIEW_CURRENT : VIEW_CHANGED;
+}
+
+void view_distrust_notice(struct view *view)
+{
+    view->noticed = 0;
 }
 
 bool view_is_named_blocking(const struct view *view)

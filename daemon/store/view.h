@@ -22,6 +22,7 @@ struct view {
     struct facts facts;
 
     char *name;
+    bool is_one_of_many;
     atomic_uint refs;
     struct task release;
 };
@@ -40,8 +41,8 @@ struct opening {
     unsigned attempts;
 };
 
-/* At most `max_open` views keep their file open. */
-void views_init(size_t max_open);
+/* At most `max_open` views keep their file open, and data sets have at most `max_shards` in all. */
+void views_init(size_t max_open, size_t max_shards);
 /* From any thread: looks the name up, examines the file, and waits for the index. */
 void view_start_opening(struct opening *opening);
 
@@ -61,6 +62,8 @@ enum currency {
 
 /* Whether the file is still as the view shows it. With a notice, call notices_catch_up() first. */
 enum currency view_currency(struct view *view);
+/* Makes the next view_currency() look at the file itself. */
+void view_distrust_notice(struct view *view);
 /* Whether the name, too, still leads to the file as the view shows it. */
 bool view_is_named_blocking(const struct view *view);
 /*

@@ -152,8 +152,7 @@ static bool evict_for(enum cache_kind kind, uint64_t more, struct path *path)
     return false;
 }
 
-/* The disk may be the one that takes the appends. */
-static bool leaves_disk_free(uint64_t more)
+bool cache_leaves_disk_free(uint64_t more)
 {
     struct statvfs disk;
     return statvfs(cache.folder.path, &disk) == 0 &&
@@ -170,7 +169,7 @@ bool cache_resize(struct cache_entry *entry, uint64_t size)
     uint64_t more = size - min_u64(size, entry->size);
     pthread_mutex_unlock(&cache.lock);
     if (more && (size > (kind == CACHE_COPY ? cache.limit - cache.limit / 8 : cache.limit) ||
-                 (kind < CACHE_INDEX && !leaves_disk_free(more))))
+                 (kind < CACHE_INDEX && !cache_leaves_disk_free(more))))
         return false;
     for (struct path victim;; unlink(victim.text)) {
         pthread_mutex_lock(&cache.lock);
@@ -276,7 +275,7 @@ void cache_init(const char *given, uint64_t size)
         spare += cache.used[kind];
     cache.limit = size == CACHE_DEFAULT_SIZE ? spare / 10 : size;
     /* The size may have been lowered since the last run. */
-    for (struct path victim; !has_room(CACHE_SNAPSHOT, 0) && evict_for(CACHE_SNAPSHOT, 0, &victim);)
+    for (struct path victim; !has_room(CACHE_COPY, 0) && evict_for(CACHE_SNAPSHOT, 0, &victim);)
         unlink(victim.text);
 }
 

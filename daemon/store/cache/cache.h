@@ -32,6 +32,8 @@ struct cache_entry *cache_hold(enum cache_kind kind, uint64_t key);
 void cache_release(struct cache_entry *entry);
 /* Asks for room for a file of this size, evicting what is idle. Shrinking always succeeds. */
 bool cache_resize(struct cache_entry *entry, uint64_t size);
+/* Whether the disk, which may be the one that takes the appends, can spare that much now. */
+bool cache_leaves_disk_free(uint64_t more);
 /* Returns a descriptor, or -1. */
 int cache_open(const struct cache_entry *entry, int flags);
 /* Deletes the file. Descriptors and mappings of it stay valid. */

@@ -85,7 +85,10 @@ bool copy_extend_blocking(struct copy *copy, uint64_t offset, const uint8_t *byt
     if (end <= start)
         return true;
     INVARIANT(offset <= start);
-    int fd = copy_reserve_blocking(copy, end) ? cache_open(copy->entry, O_RDWR | O_CREAT) : -1;
+    /* Other passes, and other programs, have used the disk since the room was reserved. */
+    int fd = copy_reserve_blocking(copy, end) && cache_leaves_disk_free(end - start)
+                 ? cache_open(copy->entry, O_RDWR | O_CREAT)
+                 : -1;
     if (fd < 0)
         return false;
     size = end - start;

@@ -7,6 +7,7 @@
 #include "daemon/base/pool.h"
 #include "daemon/store/dataset/spec.h"
 #include "daemon/store/names.h"
+#include "daemon/store/notices.h"
 #include "daemon/store/progress.h"
 #include "daemon/store/recount.h"
 
@@ -239,19 +240,40 @@ static rec_status name_current(struct build *build)
     return status;
 }
 
+static rec_status name_as_before(struct build *build)
+{
+    build->folder = must_strdup(build->previous->folder);
+    build->count = build->previous->count;
+    build->names = must_zalloc(build->count * sizeof(char *));
+    for (size_t i = 0; i < build->count; i++)
+        build->names[i] = must_strdup(build->previous->views[i]->name);
+    notices_catch_up();
+    return REC_OK;
+}
+
+/* A new reference to the view that the previous data set has of that shard, if it still holds. */
+static struct view *unchanged_view(const struct build *build, size_t place)
+{
+    const struct dataset *previous = build->previous;
+    if (!previous)
+        return NULL;
+    if (!build->is_recheck)
+        place = dataset_find_name(previous, build->names[place]);
+    struct view *view = place < previous->count ? previous->views[place] : NULL;
+    bool holds = view && (build->is_recheck ? view_currency(view) == VIEW_CURRENT
+                                            : view_is_named_blocking(view));
+    return holds ? view_ref(view) : NULL;
+}
+
 /* Returns how many shards are left to open. */
 static size_t take_unchanged(struct build *build)
 {
-    const struct dataset *previous = build->previous;
     size_t left = 0;
     uint64_t bytes = 0;
     for (size_t i = 0; i < build->count; i++) {
-        size_t place = previous ? dataset_find_name(previous, build->names[i]) : 0;
         struct stat about;
-        if (previous && place < previous->count && view_is_named_blocking(previous->views[place])) {
-            build->views[i] = view_ref(previous->views[place]);
+        if ((build->views[i] = unchanged_view(build, i)))
             continue;
-        }
         build->sizes[i] = root_stat_blocking(build->names[i], &about) ? (uint64_t)about.st_size : 0;
         bytes += build->sizes[i];
         left++;
@@ -274,7 +296,9 @@ static void begin(struct task *task)
         build->pinned = manifest_ref(build->presented);
     /* A snapshot that is not known may yet be the current one, partial shards and all. */
     build->accepts_partial |= build->snapshot != 0;
-    build->error.status = build->pinned ? name_pinned(build) : name_current(build);
+    build->error.status = build->is_recheck && build->previous ? name_as_before(build)
+                          : build->pinned                      ? name_pinned(build)
+                                                               : name_current(build);
     build->views = must_zalloc(build->count * sizeof(struct view *));
     build->sizes = must_zalloc(build->count * sizeof *build->sizes);
     build->failed = build->count;

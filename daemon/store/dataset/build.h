@@ -8,9 +8,10 @@
 struct build {
     const char *spec;
     bool accepts_partial;
-    uint64_t snapshot;                 /* or 0 for the data set as it is now */
-    struct manifest *presented;        /* the list behind it, if a client has sent one */
-    struct dataset *previous;          /* to take unchanged shards from, or NULL */
+    uint64_t snapshot;          /* or 0 for the data set as it is now */
+    struct manifest *presented; /* the list behind it, if a client has sent one */
+    struct dataset *previous;   /* to take unchanged shards from, or NULL */
+    bool is_recheck;            /* take the names from `previous` too, and do not look them up */
     void (*done)(struct build *build); /* called later, in a pool */
 
     struct dataset *dataset; /* a new reference, perhaps to `previous`; NULL on failure */

@@ -81,9 +81,11 @@ static void start_build(struct slot *slot)
                                  .accepts_partial = slot->accepts_partial,
                                  .snapshot = slot->snapshot,
                                  .previous = slot->latest,
+                                 .is_recheck = slot->checked_ns,
                                  .done = built};
     LIST_EACH(node, &slot->served) {
         struct slot_waiter *waiter = CONTAINER_OF(node, struct slot_waiter, link);
+        slot->build.is_recheck &= waiter->is_recheck;
         if (waiter->presented)
             slot->build.presented = waiter->presented;
     }
@@ -93,16 +95,28 @@ static void start_build(struct slot *slot)
 static void built(struct build *build)
 {
     struct slot *slot = CONTAINER_OF(build, struct slot, build);
+    /* A shard that is gone may simply have left the data set. */
+    if (build->is_recheck && !build->dataset && build->error.status == REC_NOT_FOUND) {
+        free(build->shard_name);
+        pthread_mutex_lock(&slots.lock);
+        slot->checked_ns = 0;
+        start_build(slot);
+        pthread_mutex_unlock(&slots.lock);
+        return;
+    }
     struct list answered;
     list_init(&answered);
     list_splice(&answered, &slot->served);
     /* One that is in use is worth remembering, even if it was found by being the current one. */
     bool pins = slot->snapshot && !build->previous;
+    /* Only this thread changes these two meanwhile. */
+    uint64_t checked_ns = build->is_recheck ? slot->checked_ns : slot->started_ns;
+    uint64_t survey_ms = build->is_recheck ? slot->survey_ms : build->survey_ms;
     LIST_EACH(node, &answered) {
         struct slot_waiter *waiter = CONTAINER_OF(node, struct slot_waiter, link);
         waiter->dataset = build->dataset ? dataset_ref(build->dataset) : NULL;
-        waiter->checked_ms = slot->started_ns / 1000000;
-        waiter->survey_ms = build->survey_ms;
+        waiter->checked_ms = checked_ns / 1000000;
+        waiter->survey_ms = survey_ms;
         waiter->error = build->error;
         waiter->shard_name = build->shard_name ? must_strdup(build->shard_name) : NULL;
         pins |= waiter->pins;
@@ -114,10 +128,10 @@ static void built(struct build *build)
     pthread_mutex_lock(&slots.lock);
     /* After a failure, the old one still spares the next build most of its work. */
     struct dataset *replaced = build->dataset ? slot->latest : NULL;
-    slot->checked_ns = build->dataset ? slot->started_ns : 0;
+    slot->checked_ns = build->dataset ? checked_ns : 0;
     if (build->dataset)
         slot->latest = build->dataset;
-    slot->survey_ms = build->survey_ms;
+    slot->survey_ms = survey_ms;
     slot->is_building = false;
     if (!list_empty(&slot->waiting))
         start_build(slot);

@@ -10,6 +10,7 @@ struct source;
 struct slot_waiter {
     uint64_t since_ns;          /* the check must have begun since then, by uv_hrtime() */
     struct manifest *presented; /* or NULL */
+    bool is_recheck;
     bool pins;
     /* Called once, on any thread, perhaps before slot_await() returns. */
     void (*done)(struct slot_waiter *waiter);
