@@ -12,7 +12,7 @@ lib_LTLIBRARIES =
 noinst_LTLIBRARIES =
 dist_man_MANS =
 CLEANFILES =
-EXTRA_DIST = ARCHITECTURE.md LICENSE docs/datasets.md docs/durability.md docs/http.md docs/operation.md \
+EXTRA_DIST = ARCHITECTURE.md CHANGELOG.md LICENSE docs/datasets.md docs/durability.md docs/http.md docs/operation.md \
 	docs/performance.md
 TESTS = $(check_PROGRAMS)
 

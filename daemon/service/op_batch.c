@@ -27,7 +27,7 @@ static rec_status plan(struct request *request)
         batch->items[i].status = locate_item(request, &batch->items[i], &extents[i], NULL);
     }
     for (size_t i = 0; i < batch->item_count; i++) {
-        if (batch->items[i].status == REC_OK)
+        if (batch->items[i].status == REC_OK && extents[i].view)
             rec_index_prefetch(extents[i].view->facts.index, extents[i].number);
     }
     size_t count = 0;

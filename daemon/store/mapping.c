@@ -73,7 +73,6 @@ struct mapping *mapping_new(int fd, uint64_t file_size)
     }
     /* If a page is not cached after all, wait for that page alone. */
     madvise(bytes, size, MADV_RANDOM);
-    madvise(bytes, size, MADV_DONTDUMP);
     struct mapping *mapping = must_zalloc(sizeof *mapping);
     *mapping = (struct mapping){.bytes = bytes, .size = size, .refs = 1};
     return mapping;

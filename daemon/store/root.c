@@ -181,6 +181,12 @@ rec_status root_open_folder_blocking(const char *name, enum purpose purpose, int
     return open_as(S_IFDIR, name, purpose, fd, err);
 }
 
+bool root_may_write_blocking(int fd)
+{
+    char location[PATH_MAX];
+    return may_use(fd, FOR_WRITING, location);
+}
+
 bool root_stat_blocking(const char *name, struct stat *about)
 {
     char path[2 * PATH_MAX];

@@ -32,6 +32,8 @@ rec_status root_open_folder_blocking(const char *name, enum purpose purpose, int
                                      rec_error *err);
 /* The path of the file behind `fd`, absolute and without links. */
 bool root_where_is(int fd, char location[PATH_MAX]);
+/* Whether the file behind `fd` still lies in the served path. */
+bool root_may_write_blocking(int fd);
 /* A quick look that may follow a link outside: compare the result, and never show it. */
 bool root_stat_blocking(const char *name, struct stat *about);
 /* Whether the last part of the name is a link, in a folder that may be written. */

@@ -177,6 +177,12 @@ rec_status shard_reopen_blocking(struct shard *shard, const char *by, rec_error 
     return status;
 }
 
+bool shard_has_name_blocking(const struct shard *shard, const char *name, struct stat *about)
+{
+    return root_stat_blocking(name, about) && about->st_dev == shard->identity.device &&
+           about->st_ino == shard->identity.inode;
+}
+
 void shard_close_blocking(struct shard *shard)
 {
     MAY_BLOCK();

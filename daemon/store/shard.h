@@ -111,6 +111,8 @@ rec_status shard_open_blocking(const char *name, enum purpose purpose, struct sh
  * name. REC_STALE if the file has lost it.
  */
 rec_status shard_reopen_blocking(struct shard *shard, const char *by, rec_error *err);
+/* Whether the name still leads to the shard. It costs far less than opening, and sets `about`. */
+bool shard_has_name_blocking(const struct shard *shard, const char *name, struct stat *about);
 void shard_close_blocking(struct shard *shard);
 void shard_ref(struct shard *shard);
 void shard_unref_blocking(struct shard *shard);

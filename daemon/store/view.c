@@ -195,9 +195,8 @@ bool view_is_named_blocking(const struct view *view)
         return false;
     if (view->facts.is_unconfirmed)
         recount_confirm_if_due(shard);
-    return shard->content_id == view->facts.content_id && root_stat_blocking(view->name, &about) &&
-           about.st_dev == shard->identity.device && about.st_ino == shard->identity.inode &&
-           has_stamp(view, &about);
+    return shard->content_id == view->facts.content_id &&
+           shard_has_name_blocking(shard, view->name, &about) && has_stamp(view, &about);
 }
 
 bool view_has_sound_index_blocking(const struct view *view, uint64_t since_ns)

@@ -162,6 +162,9 @@ static rec_status find_file(struct lane *lane, const char **name, rec_error *err
         return rec_fail(err, first->kind == CHANGE_APPEND ? REC_CONFLICT : REC_NOT_FOUND,
                         REC_NO_OFFSET,
                         "that is a link, which recordd never makes, and not a staged file");
+    if (lane->shard && shard_has_name_blocking(lane->shard, *name, &(struct stat){0}) &&
+        root_may_write_blocking(lane->shard->fd))
+        return REC_OK;
     rec_status status = shard_open_blocking(*name, FOR_WRITING, &shard, err);
     if (status == REC_NOT_FOUND && first->kind == CHANGE_APPEND) {
         status = create(lane, *name, err);
