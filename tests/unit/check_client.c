@@ -510,9 +510,6 @@ START_TEST(requests_beyond_the_limits_are_not_sent)
     struct client_append request = {
         .fields = {.file = {"a", 1}, .expect_offset = WIRE_NONE, .frames = {NULL, MAX_BODY}}};
     ck_assert_int_eq(CALL(client_append(client, &request, &appended, &err)), REC_TOO_LARGE);
-    struct wire_append request = {
-        .file = {"a", 1}, .expect_offset = WIRE_NONE, .frames = {NULL, MAX_BODY}};
-    ck_assert_int_eq(CALL(client_append(client, &request, &span, &err)), REC_TOO_LARGE);
     ck_assert_int_eq(peer.request.op, WIRE_HELLO);
 }
 END_TEST
@@ -666,9 +663,6 @@ START_TEST(an_append_cut_while_sending_is_a_plain_failure)
                                                .expect_offset = WIRE_NONE,
                                                .frames = {frames, MAX_BODY - ROOM}}};
     rec_status status = CALL(client_append(client, &request, &appended, &err));
-    struct wire_append request = {
-        .file = {"a", 1}, .expect_offset = WIRE_NONE, .frames = {frames, MAX_BODY - ROOM}};
-    rec_status status = CALL(client_append(client, &request, &span, &err));
     free(frames);
     ck_assert_int_eq(status, REC_IO_ERROR);
     assert_detail("sending to");
