@@ -2,6 +2,7 @@
 over HTTP, and with the binary protocol over TCP and over a Unix socket."""
 
 import contextlib
+import signal
 
 import pytest
 
@@ -15,6 +16,9 @@ from support.tail import Tail  # noqa: E402
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: takes seconds, so only scripts/test --all runs it")
+
+# A shell starts background jobs with SIGINT ignored, which the programs under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
