@@ -29,6 +29,7 @@ from support.datasets import (
 )
 from support.frames import A, B, flipped
 from support.http_client import url
+from support.polling import LONG_S
 
 
 @pytest.fixture
@@ -61,7 +62,6 @@ def test_http_parameters_that_do_not_suit_a_data_set_are_refused(http):
         "dataset=d&offset=0",
         "dataset=d&index=0&file=d/c",
         "dataset=d&index=0&dataset=d",
-        "dataset=d&index=0&wait=1",
         "dataset=d&index=0&generation=0123456789abcdef",
         "dataset=d&index=0&partial=perhaps",
         "dataset=d%00&index=0",
@@ -126,13 +126,35 @@ def test_batch_spans_data_sets_and_has_a_status_for_each_item(root, model, binar
     assert batch.payloads == [model.payloads[3], b"aaaa", model.payloads[0]]
 
 
+def test_batch_may_name_16_data_sets(model, binary):
+    def batch(count):
+        body = batch_body([("d", 0)] * count, [(count - 1, BY_INDEX, 0)])
+        return binary.call(BATCH, body, Reply.batch, flags=IS_DATASET)
+
+    assert batch(16).payloads == model.payloads[:1]
+    with refused("too_large"):
+        batch(17)
+
+
+def test_wait_ends_when_a_shard_grows_or_appears(model, http, binary):
+    for change in (lambda: model.grow("d/c", b"more"), lambda: model.write("d/d", [b"new"])):
+        index = len(model.payloads)
+        body = read_body("d", index=index, wait=LONG_S)
+        pending = binary.start(READ, body, Reply.records, flags=IS_DATASET)
+        http.send("GET", url("/records", dataset="d", index=index, wait=LONG_S))
+        assert pending.stays_unanswered()
+        change()
+        assert pending.result().payloads == [http.receive().expect(200).body] == model.payloads[-1:]
+    with refused("out_of_range"):
+        http.json(url("/records", dataset="d", index=len(model.payloads), wait=0.2))
+
+
 def test_malformed_requests_are_refused_and_the_connection_goes_on(model, binary):
     sets = datasets(binary)
     listed = sets.listed("d")
     with_list = dataset_body("d", listed.snapshot, listed.entries)
     requests = [
         (READ, read_body("d", offset=0), IS_DATASET),
-        (READ, read_body("d", index=0, wait=1), IS_DATASET),
         (READ, read_body("d", index=0), IS_DATASET | WITH_LIST),
         (INFO, info_body("d"), IS_DATASET),
         (DATASET, dataset_body("d"), IS_DATASET),

@@ -224,6 +224,14 @@ def test_snapshot_depends_on_names_counts_and_content(root, client):
             sets.get(str(number), 0, snapshot=snapshots[0])
 
 
+def test_snapshot_is_stale_with_a_spec_of_other_shards(root, client):
+    Model(root, {"train-0": 2, "test-0": 2})
+    sets = datasets(client)
+    snapshot = sets.open("train-*").snapshot
+    with refused("stale"):
+        sets.get("test-*", 0, snapshot=snapshot)
+
+
 def test_list_takes_a_snapshot_to_a_daemon_that_never_saw_it(root, tmp_path, serve, daemon, model):
     epoch = Epoch(daemon, model)
     listed = both_protocols(daemon)[1].listed("d")
