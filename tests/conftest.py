@@ -17,6 +17,7 @@ from support.tail import Tail  # noqa: E402
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: takes seconds, so only scripts/test --all runs it")
 
+
 # A shell starts background jobs with SIGINT ignored, which the programs under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

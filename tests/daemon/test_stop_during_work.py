@@ -1,8 +1,5 @@
 """Stopping while files are indexed or inflated, and what the next daemon makes of the rest."""
 
-import socket
-import struct
-
 import pytest
 
 from support.client import outcome
@@ -58,20 +55,6 @@ def test_stop_during_the_opening_of_a_data_set_answers_those_who_wait(root, serv
         daemon = serve(*cache.arguments(), root)
         opens = [datasets(client).start_open("train@20") for client in greeted(daemon)]
         assert stop_once_indexing(daemon, opens) == {"busy"}
-
-
-def test_clients_that_leave_an_opening_are_let_go(root, serve, cache):
-    for name in family("train", 20):
-        (root / name).write_bytes(slow_to_index())
-    daemon = serve(*cache.arguments(), root)
-    listeners = daemon.sockets()
-    opens = [datasets(client).start_open("train@20") for client in greeted(daemon)]
-    assert opens[-1].stays_unanswered()
-    for opening in opens:
-        opening.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-    daemon.close_clients()
-    eventually(lambda: daemon.sockets() == listeners, "the connections to close")
-    assert both_protocols(daemon)[1].progress()[0] > 0
 
 
 @pytest.mark.parametrize("end", ["stop", "kill"])

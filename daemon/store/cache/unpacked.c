@@ -9,6 +9,7 @@
 
 /* Each holds an inflater of over half a MiB, so the others wait until one has ended. */
 #define MAX_PASSES 16
+#define RETRY_COPY_NS ((uint64_t)5 * 1000000000)
 
 static struct {
     pthread_mutex_t lock; /* guards the rest, and the middle part of each struct unpacked */
@@ -147,7 +148,9 @@ static void note_end(struct unpacked *unpacked, rec_status status)
 /* Returns whether there is more to do. */
 static bool inflate_slice(struct unpacked *unpacked, uint64_t stream_size, bool ends_cleanly)
 {
-    if (!unpacked->inflater && unpacked->copy.end >= stream_size)
+    if (!unpacked->inflater && (unpacked->copy.end >= stream_size ||
+                                (unpacked->explored >= stream_size &&
+                                 !copy_reserve_blocking(&unpacked->copy, stream_size))))
         return false;
     rec_status status = unpacked->inflater ? REC_OK : start_inflater(unpacked, stream_size, true);
     for (size_t done = 0, size = 0; status == REC_OK && done < SLICE_BYTES; done += size + KIB) {
@@ -211,6 +214,32 @@ static void run_slice(struct task *task)
     }
 }
 
+/* Called with the lock held. */
+static void start_pass(struct unpacked *unpacked)
+{
+    if (unpacked->is_passing)
+        return;
+    unpacked->is_passing = true;
+    unpacked->refs++;
+    unpacked->retry_copy_ns = uv_hrtime() + RETRY_COPY_NS;
+    shard_ref(unpacked->shard);
+    if (all.passes < MAX_PASSES) {
+        all.passes++;
+        pool_post(POOL_INFLATE, &unpacked->task, run_slice);
+    } else {
+        list_append(&all.queued, &unpacked->task.link);
+    }
+}
+
+void unpacked_retry_copy(struct unpacked *unpacked)
+{
+    if (!unpacked->explored || uv_hrtime() < unpacked->retry_copy_ns)
+        return;
+    pthread_mutex_lock(&all.lock);
+    start_pass(unpacked);
+    pthread_mutex_unlock(&all.lock);
+}
+
 void unpacked_await(struct unpacked *unpacked, struct unpack_waiter *waiter,
                     void (*run)(struct task *))
 {
@@ -223,16 +252,6 @@ void unpacked_await(struct unpacked *unpacked, struct unpack_waiter *waiter,
         unpacked->file_size = max_u64(unpacked->file_size, facts->stamp.size);
         unpacked->ends_cleanly = facts->indexed && facts->end.status == REC_OUT_OF_RANGE;
     }
-    if (!unpacked->is_passing) {
-        unpacked->is_passing = true;
-        unpacked->refs++;
-        shard_ref(unpacked->shard);
-        if (all.passes < MAX_PASSES) {
-            all.passes++;
-            pool_post(POOL_INFLATE, &unpacked->task, run_slice);
-        } else {
-            list_append(&all.queued, &unpacked->task.link);
-        }
-    }
+    start_pass(unpacked);
     pthread_mutex_unlock(&all.lock);
 }

@@ -20,6 +20,7 @@ struct unpacked {
     struct copy copy;
     struct checkpoints points;
     _Atomic uint64_t explored; /* the checkpoints, however few, are all in place up to here */
+    _Atomic uint64_t retry_copy_ns;
     atomic_bool is_distrusted; /* a read has found the cache damaged */
 
     /* Guarded by the lock of unpacked.c. */
@@ -51,6 +52,8 @@ void unpacked_unref_blocking(struct unpacked *unpacked);
 bool unpacked_reaches(const struct unpacked *unpacked, uint64_t end_offset);
 void unpacked_await(struct unpacked *unpacked, struct unpack_waiter *waiter,
                     void (*run)(struct task *));
+/* For a read that has had to inflate: now and then, sees whether a copy would fit by now. */
+void unpacked_retry_copy(struct unpacked *unpacked);
 /* Deletes what the cache has of a content that is gone. */
 void unpacked_forget_blocking(uint64_t content_id);
 

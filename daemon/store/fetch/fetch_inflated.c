@@ -128,8 +128,10 @@ static void run_part(struct task *task)
         return;
     }
     read_all(part);
-    if (part->cursor)
+    if (part->cursor) {
         cursor_park(part->cursor);
+        unpacked_retry_copy(part->view->unpacked);
+    }
     if (part->copy_fd >= 0)
         close(part->copy_fd);
     struct fetch *fetch = part->fetch;
