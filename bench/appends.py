@@ -21,7 +21,15 @@ from harness import (
     run_parts,
     time_cost,
 )
-from loads import RedisBenchmark, count_records, recordctl_bench, redis_cli, save_requests, wrk
+from loads import (
+    RedisBenchmark,
+    append_load,
+    count_records,
+    recordctl_bench,
+    redis_cli,
+    save_requests,
+    wrk,
+)
 from servers import Server
 
 SIZE = 1024
@@ -52,15 +60,21 @@ def frames_for(settings: Settings, batch: int) -> bytes:
 
 
 def appender(
-    settings: Settings, ours: Server, folder: Path, load: Load
+    settings: Settings, ours: Server, folder: Path, load: Load, over_http: bool = False
 ) -> Callable[[int], Outcome]:
     body = frames_for(settings, load.batch)
+    frames = settings.scratch / f"frames-{load.batch}"
+    frames.write_bytes(body)
     head = f"POST /records?file={LOG}&format=tfrecord HTTP/1.1\r\nHost: 127.0.0.1\r\n"
     request = f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body
     requests = save_requests(settings.scratch / f"append-{load.batch}", [request])
 
     def append(seconds: int) -> Outcome:
-        outcome = wrk(ours.ports[0], requests, load.batch, 0, load.writers, seconds)
+        if over_http:
+            outcome = wrk(ours.ports[0], requests, load.batch, 0, load.writers, seconds)
+        else:
+            target = (f"127.0.0.1:{ours.ports[1]}", LOG)
+            outcome = append_load(settings, target, frames, load.batch, load.writers, seconds)
         time.sleep(0.2)  # for the requests that wrk left in flight
         if count_records(ours.ports[0], f"file={LOG}") < outcome.records:
             raise SystemExit("recordd acknowledged more records than it has")
@@ -87,8 +101,9 @@ def bare_disk(folder: Path, body: bytes, batch: int, seconds: int) -> Outcome:
 
 
 def compare(settings: Settings, ours: Server, folder: Path, load: Load) -> None:
-    daemon = Contender(
-        "recordd HTTP", [Setup("", ours.pid, appender(settings, ours, folder, load))]
+    daemon, http = (
+        Contender(name, [Setup("", ours.pid, appender(settings, ours, folder, load, over_http))])
+        for name, over_http in (("recordd binary", False), ("recordd HTTP", True))
     )
     group = load.writers * load.batch
     write = partial(bare_disk, folder, frames_for(settings, group), group)
@@ -104,10 +119,11 @@ def compare(settings: Settings, ours: Server, folder: Path, load: Load) -> None:
             return benchmark(seconds)
 
         peer = Contender("Redis XADD", [Setup("", redis.pid, add)])
-        compete(f"Appends: {load.title}", [daemon, peer, disk], settings, time_cost)
+        compete(f"Appends: {load.title}", [daemon, http, peer, disk], settings, time_cost)
     for log in (settings.scratch / "appendonlydir").iterdir():
         log.unlink()
     judge(daemon, peer, load.target, time_cost)
+    judge(http, peer, load.target, time_cost)
 
 
 def compare_reader(settings: Settings, ours: Server, folder: Path) -> None:

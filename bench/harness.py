@@ -121,7 +121,9 @@ def compete(
     chosen = []
     for contender in contenders:
         measure(contender.setups[0], 1)  # warms up
-        best = min(contender.setups, key=lambda setup: cost(measure(setup, 1)))
+        best = contender.setups[0]
+        if len(contender.setups) > 1:
+            best = min(contender.setups, key=lambda setup: cost(measure(setup, 1)))
         contender.label = best.label
         chosen.append(best)
     for _ in range(settings.rounds):

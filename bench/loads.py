@@ -39,6 +39,20 @@ def recordctl_bench(
     return Outcome(totals["records"], totals["seconds"], totals["p99_us"])
 
 
+def append_load(
+    settings: Settings,
+    target: tuple[str, str],
+    frames: Path,
+    batch: int,
+    writers: int,
+    seconds: int,
+) -> Outcome:
+    """`target` is the daemon's address and a file's name."""
+    program = settings.build / "bench/append_load"
+    totals = json.loads(output_of(pinned(CLIENT_CORE, program, *target, frames, writers, seconds)))
+    return Outcome(totals["requests"] * batch, totals["seconds"], totals["p99_us"])
+
+
 def count_records(port: int, query: str) -> int:
     """Waits until recordd has indexed the file or the data set."""
     with urllib.request.urlopen(f"http://127.0.0.1:{port}/info?{query}") as reply:
