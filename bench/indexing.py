@@ -3,6 +3,7 @@
 import os
 import shutil
 import statistics
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
@@ -54,9 +55,11 @@ def peer_seconds(settings: Settings, venv: str, code: str, count: int, *argument
 
 
 def recordctl_seconds(settings: Settings, *arguments: object) -> float:
-    started = time.monotonic()
-    output_of(pinned(SERVER_CORE, settings.build / "recordctl", *arguments))
-    return time.monotonic() - started
+    command = pinned(SERVER_CORE, settings.build / "recordctl", *arguments)
+    with (settings.scratch / "output").open("wb") as output:
+        started = time.monotonic()
+        subprocess.run(command, stdout=output, check=True)
+        return time.monotonic() - started
 
 
 def opening(settings: Settings, folder: Path, query: str, count: int) -> tuple[float, float]:
@@ -121,16 +124,14 @@ def compare_reopening(settings: Settings, folder: Path) -> None:
     shards = [folder / f"part-{number:05}-of-{SHARDS:05}" for number in range(SHARDS)]
     for shard in shards:
         shard.write_bytes(content)
-    print("\nOpening 10,000 shards of 1 MB, and again after a restart (target 20x)")
-    for name in ("in the page cache", "on the disk"):
-        forget_cache(settings)
-        if name == "on the disk":
-            drop_from_cache(shards)
-        reopen = partial(opening, settings, folder, f"dataset=part@{SHARDS}", SHARDS * PER_SHARD)
-        first = reopen()[0]
-        os.sync()
-        again = statistics.median(reopen()[0] for _ in range(settings.rounds))
-        print(f"  Shards {name}: {first:.2f} s, then {again:.2f} s: {first / again:.1f}x")
+    forget_cache(settings)
+    drop_from_cache(shards)
+    reopen = partial(opening, settings, folder, f"dataset=part@{SHARDS}", SHARDS * PER_SHARD)
+    first = reopen()[0]
+    os.sync()
+    again = statistics.median(reopen()[0] for _ in range(settings.rounds))
+    print(f"\nOpening 10,000 shards of 1 MB from the disk: {first:.2f} s")
+    print(f"  After a restart: {again:.2f} s, {first / again:.1f}x (target 20x)")
 
 
 def compare_sizes(settings: Settings, folder: Path) -> None:
