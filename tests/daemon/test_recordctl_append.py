@@ -99,3 +99,11 @@ def test_staged_file_that_cannot_be_published_can_be_discarded(root, target):
     assert recordctl("discard", target).stdout == b""
     assert ": not_found: " in recordctl("discard", target, status=1).stderr
     assert {path.name: path.read_bytes() for path in root.iterdir()} == {"taken": B}
+
+
+def test_more_records_than_one_request_holds_take_several(target):
+    count = (1 << 20) + 5
+    reply = json.loads(
+        recordctl("append", target, "--format", "lines", stdin=b"x\n" * count).stdout
+    )
+    assert (reply["count"], reply["next_offset"]) == (count, 17 * count)

@@ -174,3 +174,8 @@ def test_file_replaced_while_the_daemon_is_away_is_stale(root, daemon, restart, 
     (root / "next").replace(root / "f")
     restart(daemon)
     follower.expect_failure("stale", A)
+
+
+def test_number_may_be_attached_to_its_option(root, target):
+    (root / "f").write_bytes(A + B + C)
+    assert recordctl("tail", "-n2", target).stdout == B + C

@@ -9,7 +9,7 @@ import pytest
 
 from support.client import refused
 from support.datasets import Model, attempt, both_protocols, datasets, overwrite, replace
-from support.frames import CODECS, frames
+from support.frames import CODECS, flipped, frames
 from support.numbered import Numbered
 from support.polling import eventually
 from support.stress import left_as_found, scaled
@@ -196,3 +196,44 @@ def test_pinned_reads_never_fail_while_shards_grow(root, daemon, writer):
     files = random.Random(3).choices(model.files, k=scaled(60, 2000))
     under_load(daemon, read, (append(file, b"more") for file in files))
     assert both_protocols(daemon)[1].open(".").records == len(pinned) + len(files)
+
+
+def test_damage_that_a_read_has_seen_shows_in_the_description(root, daemon):
+    (root / "a").write_bytes(flipped(frames([b"aaaa", b"bbbb"]), 33))
+    sets = both_protocols(daemon)[0]
+    assert daemon.report("/info?dataset=.")["files"][0]["state"] == "ok"
+    with refused("data_loss", file="a"):
+        sets.get(".", 1)
+    assert daemon.report("/info?dataset=.")["files"][0]["state"] == "data_loss"
+
+
+def test_rewriting_the_same_records_is_never_reported_as_damage(root, daemon):
+    payloads = [bytes([n]) * 8000 for n in range(100)]
+    content = frames(payloads)
+    (root / "a").write_bytes(content)
+    sets = both_protocols(daemon)[1]
+
+    def rewrite():
+        for _ in range(scaled(300, 3000)):
+            (root / "a").write_bytes(content)
+
+    with ThreadPoolExecutor() as pool:
+        rewriting = pool.submit(rewrite)
+        while not rewriting.done():
+            result = attempt(sets.get, ".", 50, partial=True)
+            assert result in (payloads[50], "out_of_range", "stale")
+    assert sets.get(".", 50) == payloads[50]
+
+
+def test_pinned_read_never_sees_an_overwrite_that_is_under_way(root, daemon):
+    size, count = 1 << 16, 512
+    old, new = (frames([letter * size]) * count for letter in (b"o", b"n"))
+    (root / "a").write_bytes(old)
+    sets = both_protocols(daemon)[1]
+    snapshot = sets.open(".").snapshot
+    assert sets.batch(".", range(200), snapshot=snapshot) == [b"o" * size] * 200
+    with ThreadPoolExecutor() as pool:
+        writing = pool.submit(overwrite, root / "a", new)
+        while not writing.done():
+            assert attempt(sets.get, ".", 0, snapshot=snapshot) in (b"o" * size, "stale")
+    assert attempt(sets.get, ".", 0, snapshot=snapshot) == "stale"

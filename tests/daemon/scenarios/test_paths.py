@@ -197,3 +197,13 @@ def test_serving_one_file_hides_its_neighbours(root, serve, transport):
         with refused("not_found", "forbidden"):
             client.append(name, b"lost")
     assert {path.name: path.read_bytes() for path in root.iterdir()} == {"f": A, "neighbour": B}
+
+
+def test_cache_of_another_daemon_is_not_served(root, outside, serve, transport):
+    other = serve("--cache-dir", root / "cache", outside)
+    assert other.connect("tcp").info("canary").records == 1
+    (saved,) = (root / "cache").glob("*/*.index*")
+    daemon = serve(root)
+    with refused("forbidden", saying="never served"):
+        daemon.connect(transport).read(str(saved.relative_to(root)), offset=0)
+    assert daemon.report("/files")["files"] == []

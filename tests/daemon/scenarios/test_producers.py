@@ -176,3 +176,15 @@ def test_full_table_takes_a_new_producer_only_once_others_are_idle_for_a_day(
     daemon.stop()
     later = restart(daemon, env=faults.environment(days_later=1.1))
     assert later.connect("tcp").append("f", b"cccc", **me(0)).index == 65537
+
+
+def test_repeat_is_answered_from_a_file_that_has_been_damaged_since(root, client):
+    client.append("f", b"aaaa", **me(0))
+    second = client.append("f", b"bbbb", **me(1))
+    with (root / "f").open("r+b") as file:
+        file.seek(13)
+        file.write(b"x")
+    repeat = client.append("f", b"bbbb", **me(1))
+    assert (repeat.duplicate, repeat.offset) == (True, second.offset)
+    with refused("data_loss"):
+        client.append("f", b"cccc", **me(2))

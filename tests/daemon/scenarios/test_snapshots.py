@@ -269,3 +269,16 @@ def test_list_that_does_not_belong_to_its_snapshot_is_refused(binary, model):
         with refused("bad_request"):
             sets.listed("d", listed.snapshot, entries)
     assert sets.read_all("d", snapshot=listed.snapshot) == model.payloads
+
+
+def test_rewrite_that_keeps_the_first_record_is_stale_without_the_saved_index(root, start, cache):
+    (root / "f").write_bytes(frames([b"head", b"old1", b"old2"]))
+    daemon = start()
+    snapshot = both_protocols(daemon)[0].open("f").snapshot
+    daemon.stop()
+    overwrite(root / "f", frames([b"head", b"new-1", b"new-2", b"new-3"]))
+    (index,) = cache.files("index")
+    index.unlink()
+    for sets in both_protocols(start()):
+        with refused("stale"):
+            sets.get("f", 1, snapshot=snapshot)

@@ -210,3 +210,11 @@ def test_staged_files_need_the_right_to_write(root, serve, transport, tmp_path):
         with refused("forbidden"):
             client.discard("try")
     assert contents(root) == {".try.staged": A}
+
+
+@pytest.mark.parametrize(("staged", "final"), [("try", "part.gz"), ("try.gz", "part")])
+def test_final_name_must_agree_with_the_compression(root, client, staged, final):
+    client.append(staged, b"aaaa", staged=True)
+    with refused("bad_request", saying=".gz"):
+        client.publish(staged, final)
+    assert list(contents(root)) == [f".{staged}.staged"]
