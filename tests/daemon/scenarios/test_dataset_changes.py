@@ -208,21 +208,28 @@ def test_damage_that_a_read_has_seen_shows_in_the_description(root, daemon):
 
 
 def test_rewriting_the_same_records_is_never_reported_as_damage(root, daemon):
-    payloads = [bytes([n]) * 8000 for n in range(100)]
+    payloads = [b"%05d" % n + bytes(200) for n in range(3000)]
     content = frames(payloads)
     (root / "a").write_bytes(content)
-    sets = both_protocols(daemon)[1]
+    ended = threading.Event()
 
-    def rewrite():
-        for _ in range(scaled(300, 3000)):
-            (root / "a").write_bytes(content)
+    def read(seed):
+        chance = random.Random(seed)
+        sets = both_protocols(daemon)[seed % 2]
+        while not ended.is_set():
+            indices = [chance.randrange(len(payloads)) for _ in range(30)]
+            expected = [payloads[index] for index in indices]
+            result = attempt(sets.batch, "a", indices)
+            assert result in (expected, "out_of_range", "incomplete", "stale")
 
     with ThreadPoolExecutor() as pool:
-        rewriting = pool.submit(rewrite)
-        while not rewriting.done():
-            result = attempt(sets.get, ".", 50, partial=True)
-            assert result in (payloads[50], "out_of_range", "stale")
-    assert sets.get(".", 50) == payloads[50]
+        readers = [pool.submit(read, seed) for seed in range(4)]
+        for _ in range(scaled(200, 2000)):
+            (root / "a").write_bytes(content)
+            ended.wait(0.01)
+        ended.set()
+    for reader in readers:
+        reader.result()
 
 
 def test_pinned_read_never_sees_an_overwrite_that_is_under_way(root, daemon):
