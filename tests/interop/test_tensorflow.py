@@ -38,8 +38,8 @@ def test_tensorflow_reads_what_the_daemon_appended(root, client, name, codec):
     for payload in PAYLOADS[:5]:
         client.append(name, payload)
         client.append(name, payload, staged=True)
-    client.publish(name, "published")
-    for each in (name, "continued", "published"):
+    client.publish(name, f"published-{name}")
+    for each in (name, "continued", f"published-{name}"):
         client.append(each, *PAYLOADS[5:])
         assert tf_read(root / each, codec) == PAYLOADS
 
