@@ -2,7 +2,7 @@
 ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(top_srcdir) -I$(top_srcdir)/lib \
-	$(CODEC_CFLAGS) $(DAEMON_CFLAGS) $(CHECK_CFLAGS)
+	$(CODEC_CFLAGS) $(DECODE_CFLAGS) $(DAEMON_CFLAGS) $(SYSTEMD_CFLAGS) $(CHECK_CFLAGS)
 AM_CFLAGS = -std=gnu11 $(WARN_CFLAGS)
 
 bin_PROGRAMS =
@@ -11,9 +11,9 @@ check_PROGRAMS =
 lib_LTLIBRARIES =
 noinst_LTLIBRARIES =
 dist_man_MANS =
+BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = ARCHITECTURE.md CHANGELOG.md LICENSE docs/datasets.md docs/durability.md docs/http.md docs/operation.md \
-	docs/performance.md
+EXTRA_DIST = ARCHITECTURE.md CHANGELOG.md LICENSE docs
 TESTS = $(check_PROGRAMS)
 
 include lib/local.am
@@ -21,10 +21,15 @@ include proto/local.am
 include daemon/local.am
 include cli/local.am
 include tests/local.am
-include tests/crash/local.am
+include python/local.am
 include bench/local.am
 include etc/local.am
 include systemd/local.am
+
+# Whole folders are distributed, without what a build or a test has left in them.
+dist-hook:
+	find $(distdir) \( -name __pycache__ -o -name .deps -o -name .libs -o -name .dirstamp \
+		-o -name '*.o' -o -name '*.lo' -o -name '*.so' -o -name '*.egg-info' \) -prune -exec rm -rf {} +
 
 if !HAVE_CHECK
 check-local:

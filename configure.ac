@@ -13,7 +13,15 @@ AM_PROG_AR
 LT_INIT([disable-static])
 
 PKG_CHECK_MODULES([CODEC], [libisal >= 2.30 zlib snappy])
-PKG_CHECK_MODULES([DAEMON], [libuv >= 1.44 libmicrohttpd >= 0.9.75 libcjson])
+PKG_CHECK_MODULES([DAEMON], [libuv >= 1.44 libmicrohttpd >= 0.9.75 libcjson inih])
+PKG_CHECK_MODULES([DECODE], [libprotobuf-c >= 1.3])
+AC_CHECK_PROG([PROTOC_C], [protoc-c], [protoc-c])
+AS_IF([test -z "$PROTOC_C"], [AC_MSG_ERROR([protoc-c is missing; install protobuf-c-compiler])])
+AC_ARG_WITH([systemd], [AS_HELP_STRING([--without-systemd],
+  [leave out readiness, the watchdog and socket activation])])
+AS_IF([test "$with_systemd" != no],
+  [PKG_CHECK_MODULES([SYSTEMD], [libsystemd], [AC_DEFINE([HAVE_SYSTEMD], [1], [libsystemd])],
+    [AC_MSG_ERROR([libsystemd is missing; install libsystemd-dev, or give --without-systemd])])])
 PKG_CHECK_MODULES([CJSON], [libcjson])
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])

@@ -158,7 +158,9 @@ rec_status server_run(const struct options *options, const char *banner, rec_err
     watches_init();
     claims_init(options->append_to.items);
     appender_init(descriptors / 32);
-    service_init(&(struct service_options){options->writable, options->max_record});
+    struct service_options service = {.is_writable = options->writable,
+                                      .max_record = options->max_record};
+    service_init(&service, err);
     heads_init(options->allow_host.items);
     server.banner = banner;
     server.max_connections = (unsigned)(descriptors / 2);
@@ -171,6 +173,7 @@ rec_status server_run(const struct options *options, const char *banner, rec_err
     loops_run(start_loop);
 
     pools_fini();
+    service_fini();
     appender_fini();
     recoveries_fini();
     manifests_fini();

@@ -9,7 +9,8 @@ PYTHON=/usr/bin/python3
 [[ -x $PYTHON ]] || PYTHON=python3
 
 BUILD_PACKAGES=(build-essential autoconf automake libtool pkg-config
-    libuv1-dev libmicrohttpd-dev libcjson-dev zlib1g-dev libisal-dev libsnappy-dev)
+    libuv1-dev libmicrohttpd-dev libcjson-dev zlib1g-dev libisal-dev libsnappy-dev
+    libprotobuf-c-dev protobuf-c-compiler libinih-dev libsystemd-dev)
 
 say() {
     printf '%s\n' "$*" >&2

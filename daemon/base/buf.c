@@ -99,12 +99,27 @@ void buf_fini(struct buf *buf)
         uv_timer_start(&spares.timer, drop_spares_if_idle, SPARE_IDLE_MS, SPARE_IDLE_MS);
 }
 
-static bool spend(uint64_t bytes)
+bool budget_take(uint64_t bytes)
 {
     if (atomic_fetch_add(&spent, bytes) + bytes <= budget)
         return true;
     spent -= bytes;
     return false;
+}
+
+void budget_give(uint64_t bytes)
+{
+    spent -= bytes;
+}
+
+uint64_t budget_spent(void)
+{
+    return spent;
+}
+
+uint64_t budget_size(void)
+{
+    return budget;
 }
 
 /* Returns a buffer without data if there is no memory for it. */
@@ -118,9 +133,9 @@ static struct buf obtain(size_t capacity)
         return (struct buf){.data = malloc(capacity), .capacity = capacity};
     /* A little extra lets the next reply, of nearly the same size, reuse this one. */
     capacity = min_u64(capacity + min_u64(capacity / 8, MIB), budget);
-    if (!spend(capacity)) {
+    if (!budget_take(capacity)) {
         drop_spares();
-        if (!spend(capacity))
+        if (!budget_take(capacity))
             return (struct buf){0};
     }
     struct buf buf = {.data = malloc(capacity), .capacity = capacity};

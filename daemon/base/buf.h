@@ -19,6 +19,12 @@ void bufs_init(uint64_t budget_bytes);
 void bufs_start(void);
 void bufs_stop(void);
 
+/* For memory that is not in a buffer. Any thread may take from the budget, and give back. */
+bool budget_take(uint64_t bytes);
+void budget_give(uint64_t bytes);
+uint64_t budget_spent(void);
+uint64_t budget_size(void);
+
 /* Makes room for `capacity` bytes in all. REC_BUSY if the budget is spent for now. */
 rec_status buf_reserve(struct buf *buf, size_t capacity, rec_error *err);
 /* Makes room for `more` bytes after the content, growing in proportion, up to about `limit`. */

@@ -74,7 +74,7 @@ static void on_connection(void *unused, struct MHD_Connection *connection, void 
         census_leave();
 }
 
-/* The request's target is decoded from its raw form instead: see http_query.c. */
+/* The request's target is decoded from its raw form instead: see routes/query.c. */
 static size_t leave_escaped(void *unused, struct MHD_Connection *connection, char *text)
 {
     (void)unused, (void)connection;

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "daemon/net/http_reply.h"
-#include "daemon/net/http_routes.h"
+#include "daemon/net/routes/reply.h"
+#include "daemon/net/routes/routes.h"
 
 /* A client that is still sending would miss an early reply, so a refused body is read first. */
 #define MAX_DISCARDED (512 * MIB)

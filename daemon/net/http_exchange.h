@@ -3,7 +3,7 @@
 #define DAEMON_HTTP_EXCHANGE_H
 
 #include "daemon/net/http_head.h"
-#include "daemon/net/http_query.h"
+#include "daemon/net/routes/query.h"
 #include "daemon/service/service.h"
 
 enum phase {

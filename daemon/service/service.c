@@ -33,9 +33,20 @@ static _Thread_local struct {
     bool is_draining;
 } service;
 
-void service_init(const struct service_options *options)
+rec_status service_check_options(const struct service_options *options, rec_error *err)
+{
+    (void)options, (void)err;
+    return REC_OK;
+}
+
+rec_status service_init(const struct service_options *options, rec_error *err)
 {
     settings = *options;
+    return service_check_options(options, err);
+}
+
+void service_fini(void)
+{
 }
 
 uint64_t service_max_record(void)

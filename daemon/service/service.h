@@ -17,9 +17,19 @@
 struct service_options {
     bool is_writable;
     uint64_t max_record;
+    const char *api_def_file; /* or NULL */
+    /* Requests from profile_start up to but not including profile_end are profiled. */
+    uint64_t profile_start;
+    uint64_t profile_end;
+    const char *profile_file; /* or NULL */
+    bool exits_after_profile;
 };
 
-void service_init(const struct service_options *options);
+/* Call it after loops_init(), and service_fini() whatever the result. */
+rec_status service_init(const struct service_options *options, rec_error *err);
+void service_fini(void);
+/* Whether service_init() would accept the files that the options name. It changes nothing. */
+rec_status service_check_options(const struct service_options *options, rec_error *err);
 uint64_t service_max_record(void);
 /* The most bytes of frames that one append may have. */
 uint64_t service_max_body(void);

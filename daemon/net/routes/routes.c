@@ -1,4 +1,4 @@
-#include "daemon/net/http_routes.h"
+#include "daemon/net/routes/routes.h"
 
 #include <string.h>
 

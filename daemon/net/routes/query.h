@@ -1,4 +1,4 @@
-/* http_query.h: splits and decodes a request's target, and reads its parameters strictly. */
+/* query.h: splits and decodes a request's target, and reads its parameters strictly. */
 #ifndef DAEMON_HTTP_QUERY_H
 #define DAEMON_HTTP_QUERY_H
 

@@ -1,4 +1,4 @@
-#include "daemon/net/json.h"
+#include "daemon/net/routes/json.h"
 
 #include <inttypes.h>
 #include <stdio.h>

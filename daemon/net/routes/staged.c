@@ -1,6 +1,6 @@
-/* http_staged.c: POST /staged/publish and /staged/discard. */
-#include "daemon/net/http_reply.h"
-#include "daemon/net/http_routes.h"
+/* staged.c: POST /staged/publish and /staged/discard. */
+#include "daemon/net/routes/reply.h"
+#include "daemon/net/routes/routes.h"
 
 static rec_status prepare_publish(struct exchange *exchange)
 {

@@ -1,4 +1,4 @@
-#include "daemon/net/http_reply.h"
+#include "daemon/net/routes/reply.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,9 +1,9 @@
-/* http_reply.h: builds and queues responses. The builders return NULL when memory runs out. */
+/* reply.h: builds and queues responses. The builders return NULL when memory runs out. */
 #ifndef DAEMON_HTTP_REPLY_H
 #define DAEMON_HTTP_REPLY_H
 
 #include "daemon/net/http_exchange.h"
-#include "daemon/net/json.h"
+#include "daemon/net/routes/json.h"
 
 #define TYPE_BYTES "application/octet-stream"
 #define TYPE_JSON "application/json"

@@ -1,8 +1,8 @@
-/* http_batch.c: POST /records/batch. */
+/* batch.c: POST /records/batch. */
 #include <string.h>
 
-#include "daemon/net/http_reply.h"
-#include "daemon/net/http_routes.h"
+#include "daemon/net/routes/reply.h"
+#include "daemon/net/routes/routes.h"
 
 /* Room for the most items, at their longest and indented. */
 #define MAX_JSON_BYTES (2 * MIB)

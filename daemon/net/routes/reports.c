@@ -1,9 +1,9 @@
-/* http_reports.c: the URLs that describe files and the daemon, in JSON. */
+/* reports.c: the URLs that describe files and the daemon, in JSON. */
 #include <stdlib.h>
 
 #include "daemon/base/percent.h"
-#include "daemon/net/http_reply.h"
-#include "daemon/net/http_routes.h"
+#include "daemon/net/routes/reply.h"
+#include "daemon/net/routes/routes.h"
 #include "daemon/service/trace.h"
 
 /* In a snapshot, `records` may be fewer than the file has by now. */

@@ -1,4 +1,4 @@
-/* http_routes.h: the URLs. Each route turns an exchange into a request, and its result back. */
+/* routes.h: the URLs. Each route turns an exchange into a request, and its result back. */
 #ifndef DAEMON_HTTP_ROUTES_H
 #define DAEMON_HTTP_ROUTES_H
 

@@ -1,9 +1,9 @@
-/* http_records.c: GET and POST /records. */
+/* records.c: GET and POST /records. */
 #include <stdlib.h>
 
 #include "daemon/base/percent.h"
-#include "daemon/net/http_reply.h"
-#include "daemon/net/http_routes.h"
+#include "daemon/net/routes/reply.h"
+#include "daemon/net/routes/routes.h"
 
 static rec_status prepare_position(const struct query *query, struct position *position,
                                    rec_error *err)

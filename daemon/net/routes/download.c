@@ -1,10 +1,10 @@
-/* http_download.c: GET /files/F. The stored bytes go out in pieces, all from one generation. */
+/* download.c: GET /files/F. The stored bytes go out in pieces, all from one generation. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "daemon/net/http_reply.h"
-#include "daemon/net/http_routes.h"
+#include "daemon/net/routes/reply.h"
+#include "daemon/net/routes/routes.h"
 #include "daemon/store/names.h"
 #include "proto/text.h"
 

@@ -1,5 +1,5 @@
 /* libmicrohttpd's own decoding cuts names at %00, ignores case, and hides repeats. */
-#include "daemon/net/http_query.h"
+#include "daemon/net/routes/query.h"
 
 #include <stdio.h>
 #include <stdlib.h>
