@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "daemon/net/census.h"
+#include "daemon/net/deadline.h"
 #include "daemon/net/http_exchange.h"
 
-#define IDLE_TIMEOUT_S 60
 /* It is zeroed for every request, so it is only twice the largest head that we accept. */
 #define CONNECTION_MEMORY (2 * MAX_HEAD_BYTES)
 
@@ -86,7 +86,7 @@ bool http_start(void)
     exchanges_start(run_soon);
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_CONNECTION_LIMIT, INT32_MAX, NULL}, /* the listener has the real one */
-        {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S, NULL},
+        {MHD_OPTION_CONNECTION_TIMEOUT, (intptr_t)(deadline_timeout_ms() + 999) / 1000, NULL},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY, NULL},
         {MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1, NULL},
         {MHD_OPTION_URI_LOG_CALLBACK, (intptr_t)exchange_begin, NULL},
