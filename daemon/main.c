@@ -49,7 +49,7 @@ static int serve(const struct options *options)
     root_fini();
     if (status == REC_OK)
         return EXIT_SUCCESS;
-    log_line("%s", error.detail);
+    log_error("%s", error.detail);
     return has_files && status == REC_BAD_REQUEST ? EXIT_USAGE : EXIT_FAILURE;
 }
 
@@ -59,13 +59,14 @@ int main(int argc, char **argv)
     rec_error error;
     int result = EXIT_SUCCESS;
     if (options_parse(&options, argc, argv, &error) != REC_OK) {
-        log_line("%s; see recordd --help", error.detail);
+        log_error("%s; see recordd --help", error.detail);
         result = EXIT_USAGE;
     } else if (options.help) {
         options_print_help();
     } else if (options.version) {
         puts("recordd " PACKAGE_VERSION);
     } else {
+        log_set_level(options.log_level);
         result = serve(&options);
     }
     options_fini(&options);

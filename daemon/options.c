@@ -15,7 +15,10 @@ enum kind {
     TEXT,
     TEXTS,
     NUMBER,
-    SIZE
+    SIZE,
+    SECONDS,
+    RANGE,
+    LEVEL
 };
 
 #define FIELD(name) offsetof(struct options, name)
@@ -45,6 +48,10 @@ static const struct flag {
      INT64_MAX},
     {"max-record", SIZE, FIELD(max_record), "SIZE", "the largest payload; default 256M", 1,
      3 * GIB},
+    {"max-connections", NUMBER, FIELD(max_connections), "N",
+     "default half of the limit on open files", 1, INT32_MAX},
+    {"client-timeout", SECONDS, FIELD(client_timeout_ms), "SECONDS",
+     "how long a slow client is waited for; default 60", 1, 86400},
     {"token-file", TEXT, FIELD(token_file), "FILE", "lines \"read TOKEN\" and \"write TOKEN\"", 0,
      0},
     {"allow-anonymous", SWITCH, FIELD(allow_anonymous), "", "listen beyond loopback without tokens",
@@ -53,6 +60,15 @@ static const struct flag {
      0, 0},
     {"follow-symlinks", SWITCH, FIELD(follow_symlinks), "",
      "let reads follow links that leave PATH", 0, 0},
+    {"log-level", LEVEL, FIELD(log_level), "LEVEL", "error, warning, info (the default) or debug",
+     0, 0},
+    {"profile-range", RANGE, FIELD(profile_range), "START:END",
+     "profile record requests from number START, counted\nfrom 0, up to but not including END", 0,
+     0},
+    {"profile-out", TEXT, FIELD(profile_out), "FILE",
+     "save the profile there, as Chrome trace JSON", 0, 0},
+    {"profile-exit", SWITCH, FIELD(profile_exit), "", "stop once the range is profiled", 0, 0},
+    {"api-def", TEXT, FIELD(api_def), "FILE", "text-format ApiDef overrides for /ops", 0, 0},
     {"help", SWITCH, FIELD(help), "", "show this text", 0, 0},
     {"version", SWITCH, FIELD(version), "", "show the version", 0, 0},
 };
@@ -85,6 +101,25 @@ static rec_status set_number(const struct flag *flag, const char *text, uint64_t
     return REC_OK;
 }
 
+static bool text_to_range(const char *text, struct range *range)
+{
+    char *start = must_strdup(text);
+    char *colon = strchr(start, ':');
+    if (colon)
+        *colon = '\0';
+    bool is_range = colon && text_to_u64(start, &range->start) &&
+                    text_to_u64(colon + 1, &range->end) && range->start < range->end;
+    free(start);
+    return is_range;
+}
+
+static rec_status refuse(const struct flag *flag, const char *expected, const char *text,
+                         rec_error *err)
+{
+    return rec_fail(err, REC_BAD_REQUEST, REC_NO_OFFSET, "--%s takes %s, not \"%s\"", flag->name,
+                    expected, text);
+}
+
 static rec_status set_flag(struct options *options, const struct flag *flag, const char *text,
                            rec_error *err)
 {
@@ -98,6 +133,16 @@ static rec_status set_flag(struct options *options, const struct flag *flag, con
         *(char **)field = must_strdup(text);
     } else if (flag->kind == TEXTS) {
         add_text(field, text);
+    } else if (flag->kind == SECONDS) {
+        uint64_t *ms = field;
+        if (!text_to_ms(text, ms) || *ms == 0 || *ms > flag->most * 1000)
+            return refuse(flag, "seconds, above 0 and up to 86400", text, err);
+    } else if (flag->kind == RANGE) {
+        if (!text_to_range(text, field))
+            return refuse(flag, "START:END with START below END, such as 100:200", text, err);
+    } else if (flag->kind == LEVEL) {
+        if (!log_level_named(text, field))
+            return refuse(flag, "error, warning, info or debug", text, err);
     } else {
         return set_number(flag, text, field, err);
     }
@@ -129,7 +174,8 @@ rec_status options_parse(struct options *options, int argc, char **argv, rec_err
     for (size_t i = 0; i < COUNT_OF(flags); i++)
         known[i] =
             (struct option){flags[i].name, flags[i].kind != SWITCH, NULL, FIRST_FLAG + (int)i};
-    *options = (struct options){.cache_size = CACHE_DEFAULT_SIZE};
+    *options = (struct options){
+        .cache_size = CACHE_DEFAULT_SIZE, .client_timeout_ms = 60000, .log_level = LEVEL_INFO};
     rec_status status = REC_OK;
     for (int found;
          status == REC_OK && (found = getopt_long(argc, argv, ":h", known, NULL)) >= 0;) {
@@ -148,6 +194,9 @@ rec_status options_parse(struct options *options, int argc, char **argv, rec_err
     if (argc - optind != 1)
         return rec_fail(err, REC_BAD_REQUEST, REC_NO_OFFSET,
                         "give one PATH to serve: a directory, or a single file");
+    if (options->profile_exit && !options->profile_range.end)
+        return rec_fail(err, REC_BAD_REQUEST, REC_NO_OFFSET,
+                        "--profile-exit needs --profile-range");
     options->path = must_strdup(argv[optind]);
     fill_defaults(options);
     return REC_OK;
@@ -174,6 +223,10 @@ void options_print_help(void)
          "Serves the TFRecord files in the directory PATH, or the one file PATH.\n");
     for (const struct flag *flag = flags; flag < flags + COUNT_OF(flags); flag++) {
         int width = printf("  --%s %s", flag->name, flag->argument);
+        if (width >= 24) {
+            putchar('\n');
+            width = 0;
+        }
         for (const char *line = flag->help; *line; width = 0) {
             int length = (int)strcspn(line, "\n");
             printf("%*s%.*s\n", 24 - width, "", length, line);

@@ -8,6 +8,7 @@
 
 #include "daemon/base/log.h"
 #include "daemon/net/binary.h"
+#include "daemon/net/deadline.h"
 #include "daemon/net/http.h"
 #include "daemon/net/http_head.h"
 #include "daemon/net/listener.h"
@@ -138,6 +139,30 @@ static uint64_t raise_descriptor_limit(void)
     return min_u64(limit.rlim_cur, INT32_MAX);
 }
 
+/* The other half of the descriptors is for files. */
+static unsigned connections_allowed(uint64_t wanted, uint64_t descriptors)
+{
+    unsigned possible = (unsigned)(descriptors / 2);
+    if (wanted > possible)
+        log_notice("--max-connections is lowered to %u, half of the limit on open files; raise "
+                   "that with ulimit -n or LimitNOFILE=",
+                   possible);
+    return wanted && wanted < possible ? (unsigned)wanted : possible;
+}
+
+static struct service_options service_options_of(const struct options *options)
+{
+    return (struct service_options){
+        .is_writable = options->writable,
+        .max_record = options->max_record,
+        .api_def_file = options->api_def,
+        .profile_start = options->profile_range.start,
+        .profile_end = options->profile_range.end,
+        .profile_file = options->profile_out,
+        .exits_after_profile = options->profile_exit,
+    };
+}
+
 rec_status server_run(const struct options *options, const char *banner, rec_error *err)
 {
     uint64_t descriptors = raise_descriptor_limit();
@@ -158,19 +183,19 @@ rec_status server_run(const struct options *options, const char *banner, rec_err
     watches_init();
     claims_init(options->append_to.items);
     appender_init(descriptors / 32);
-    struct service_options service = {.is_writable = options->writable,
-                                      .max_record = options->max_record};
-    service_init(&service, err);
+    deadlines_init(options->client_timeout_ms);
     heads_init(options->allow_host.items);
     server.banner = banner;
-    server.max_connections = (unsigned)(descriptors / 2);
+    server.max_connections = connections_allowed(options->max_connections, descriptors);
     server.lives = must_zalloc(loop_count() * sizeof *server.lives);
     server.starting = server.draining = loop_count();
 
+    struct service_options service = service_options_of(options);
+    rec_status status = service_init(&service, err);
     /* Clients wait in the listeners' backlogs meanwhile. */
-    if (options->writable)
+    if (status == REC_OK && options->writable)
         recovery_sweep_blocking();
-    loops_run(start_loop);
+    loops_run(status == REC_OK ? start_loop : loop_stop);
 
     pools_fini();
     service_fini();
@@ -181,5 +206,5 @@ rec_status server_run(const struct options *options, const char *banner, rec_err
     watches_fini();
     loops_fini();
     free(server.lives);
-    return REC_OK;
+    return status;
 }

@@ -2,64 +2,142 @@
 
 #include <pthread.h>
 #include <stdarg.h>
-#include <stdbool.h>
+#include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <syslog.h>
 #include <time.h>
+#include <unistd.h>
 
+#include "daemon/base/util.h"
 #include "proto/text.h"
 
-#define LINES_PER_SECOND 20
+static const struct {
+    const char *name;
+    int priority;
+} levels[] = {
+    [LEVEL_ERROR] = {"error", LOG_ERR},
+    [LEVEL_WARNING] = {"warning", LOG_WARNING},
+    [LEVEL_INFO] = {"info", LOG_INFO},
+    [LEVEL_DEBUG] = {"debug", LOG_DEBUG},
+};
 
-static struct {
+struct rate {
+    enum log_level level;
+    unsigned lines_per_second;
     pthread_mutex_t lock; /* guards the rest */
     time_t second;
     unsigned written;
     unsigned dropped;
-} rate = {.lock = PTHREAD_MUTEX_INITIALIZER};
+};
 
-/* If another line may be written, sets how many were dropped before it. */
-static bool admit(unsigned *dropped)
+/* Each has its own allowance, so that debugging hides no warning. */
+static struct rate warnings = {LEVEL_WARNING, 20, .lock = PTHREAD_MUTEX_INITIALIZER};
+static struct rate details = {LEVEL_DEBUG, 200, .lock = PTHREAD_MUTEX_INITIALIZER};
+
+static _Atomic enum log_level threshold = LEVEL_INFO;
+static pthread_once_t journal_once = PTHREAD_ONCE_INIT;
+static bool is_journal;
+
+bool log_level_named(const char *name, enum log_level *level)
+{
+    for (size_t i = 0; i < COUNT_OF(levels); i++) {
+        if (!strcasecmp(name, levels[i].name)) {
+            *level = (enum log_level)i;
+            return true;
+        }
+    }
+    return false;
+}
+
+void log_set_level(enum log_level level)
+{
+    threshold = level;
+}
+
+bool log_is_debug(void)
+{
+    return atomic_load_explicit(&threshold, memory_order_relaxed) == LEVEL_DEBUG;
+}
+
+/* The variable is inherited, so it counts only if it describes our own standard error. */
+static void look_for_journal(void)
+{
+    const char *stream = getenv("JOURNAL_STREAM");
+    struct stat about;
+    if (!stream || fstat(STDERR_FILENO, &about) != 0)
+        return;
+    char ours[48];
+    snprintf(ours, sizeof ours, "%ju:%ju", (uintmax_t)about.st_dev, (uintmax_t)about.st_ino);
+    is_journal = !strcmp(stream, ours);
+}
+
+/* The journal reads a priority at the start of the line, and adds the program's name itself. */
+static void write_text(enum log_level level, const char *text)
+{
+    pthread_once(&journal_once, look_for_journal);
+    if (is_journal)
+        fprintf(stderr, "<%d>%s\n", levels[level].priority, text);
+    else
+        fprintf(stderr, "recordd: %s\n", text);
+}
+
+/* Begins a new second if one is due. Then takes `lines` from its allowance, or counts them. */
+static bool admit(struct rate *rate, unsigned lines)
 {
     time_t now = time(NULL);
-    pthread_mutex_lock(&rate.lock);
-    if (now != rate.second) {
-        rate.second = now;
-        rate.written = 0;
+    unsigned dropped = 0;
+    pthread_mutex_lock(&rate->lock);
+    if (now != rate->second || lines == 0) {
+        dropped = rate->dropped;
+        rate->dropped = 0;
     }
-    bool admitted = rate.written < LINES_PER_SECOND;
-    *dropped = rate.dropped;
-    rate.written += admitted;
-    rate.dropped = admitted ? 0 : rate.dropped + 1;
-    pthread_mutex_unlock(&rate.lock);
+    if (now != rate->second) {
+        rate->second = now;
+        rate->written = 0;
+    }
+    bool admitted = rate->written < rate->lines_per_second;
+    *(admitted ? &rate->written : &rate->dropped) += lines;
+    pthread_mutex_unlock(&rate->lock);
+    if (dropped) {
+        char text[48];
+        snprintf(text, sizeof text, "%u log lines were dropped", dropped);
+        write_text(rate->level, text);
+    }
     return admitted;
 }
 
-__attribute__((format(printf, 1, 0))) static void write_line(const char *format, va_list arguments)
+void log_report_dropped(void)
 {
+    admit(&warnings, 0);
+    admit(&details, 0);
+}
+
+__attribute__((format(printf, 3, 0))) static void
+write_line(enum log_level level, struct rate *rate, const char *format, va_list arguments)
+{
+    if (level > threshold || (rate && !admit(rate, 1)))
+        return;
     char text[2048];
-    char escaped[4096];
+    char escaped[4000]; /* so that a whole line is one atomic write to a pipe */
     vsnprintf(text, sizeof text, format, arguments);
     text_for_terminal(escaped, sizeof escaped, text);
-    fprintf(stderr, "recordd: %s\n", escaped);
+    write_text(level, escaped);
 }
 
-void log_line(const char *format, ...)
-{
-    unsigned dropped;
-    if (!admit(&dropped))
-        return;
-    if (dropped)
-        fprintf(stderr, "recordd: %u log lines were dropped\n", dropped);
-    va_list arguments;
-    va_start(arguments, format);
-    write_line(format, arguments);
-    va_end(arguments);
-}
+#define DEFINE_LOGGER(name, level, rate)                                                           \
+    void name(const char *format, ...)                                                             \
+    {                                                                                              \
+        va_list arguments;                                                                         \
+        va_start(arguments, format);                                                               \
+        write_line(level, rate, format, arguments);                                                \
+        va_end(arguments);                                                                         \
+    }
 
-void log_notice(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    write_line(format, arguments);
-    va_end(arguments);
-}
+DEFINE_LOGGER(log_error, LEVEL_ERROR, NULL)
+DEFINE_LOGGER(log_notice, LEVEL_WARNING, NULL)
+DEFINE_LOGGER(log_info, LEVEL_INFO, NULL)
+DEFINE_LOGGER(log_line, LEVEL_WARNING, &warnings)
+DEFINE_LOGGER(log_debug, LEVEL_DEBUG, &details)
