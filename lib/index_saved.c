@@ -114,6 +114,25 @@ bool rec_index_audit(const rec_index *index)
     return sums.plain == index->sums.plain && sums.weighted == index->sums.weighted;
 }
 
+static struct step get_step(const uint8_t *saved, size_t number)
+{
+    const uint8_t *step = saved + HEADER_SIZE + number * STEP_SIZE;
+    return (struct step){get_le64(step), get_le64(step + 8)};
+}
+
+/* Whether they rise, within the records, to the high half of the end. */
+static bool steps_lead_to_end(const uint8_t *saved, const rec_index *index)
+{
+    struct step last = {0};
+    for (size_t i = 0; i < index->step_count; i++) {
+        struct step step = get_step(saved, i);
+        if (step.boundary <= last.boundary || step.high <= last.high || (uint32_t)step.high != 0)
+            return false;
+        last = step;
+    }
+    return last.boundary <= index->count && last.high >> 32 == index->end >> 32;
+}
+
 /* Fills `index`, but for its storage. Returns what is wrong, or NULL. */
 static const char *parse(uint8_t *saved, size_t size, rec_index *index)
 {
@@ -142,6 +161,7 @@ static const char *parse(uint8_t *saved, size_t size, rec_index *index)
         memcmp(saved + size - padding_size(index), padding, padding_size(index)) != 0)
         return "does not match its checksum";
     if (index->end >= FRAME_OFFSET_LIMIT || index->lows[0] != 0 ||
+        !steps_lead_to_end(saved, index) ||
         (index->lows[count] ^ index_mask(index, count)) != (uint32_t)index->end)
         return "contradicts itself";
     return NULL;
@@ -166,10 +186,8 @@ rec_status rec_index_load(void *block, size_t size, size_t skip, const rec_memor
         free(made);
         return status_no_memory(err);
     }
-    for (size_t i = 0; i < parsed.step_count; i++) {
-        const uint8_t *step = saved + HEADER_SIZE + i * STEP_SIZE;
-        storage->steps[i] = (struct step){get_le64(step), get_le64(step + 8)};
-    }
+    for (size_t i = 0; i < parsed.step_count; i++)
+        storage->steps[i] = get_step(saved, i);
     storage->capacity = parsed.count + 1;
     storage->block = block;
     storage->block_size = size;

@@ -1,4 +1,5 @@
 /* check_index_saved.c: indexes in lent memory: building, saving, loading and auditing them. */
+#include "bytes.h"
 #include "tests/support/expect.h"
 
 #include <malloc.h>
@@ -276,6 +277,30 @@ START_TEST(searches_in_garbage_end_in_bounds)
 }
 END_TEST
 
+/* Three records of 4 GiB make three steps, each a boundary and a high half, from byte 72 on. */
+static const struct {
+    size_t at;
+    uint8_t value;
+} false_steps[] = {{72, 0}, {88, 1}, {104, 4}, {80, 1}, {100, 1}, {116, 4}};
+
+START_TEST(steps_that_do_not_lead_to_the_end_are_data_loss_despite_their_checksum)
+{
+    struct lender lender;
+    lender_init(&lender);
+    rec_index *index = random_index(NULL, 0, 1);
+    for (size_t i = 0; i < 3; i++)
+        expect_ok(rec_index_add(index, (uint64_t)1 << 32, 0, NULL));
+    struct disk *disk = save(index);
+    uint8_t *saved = disk->bytes.data + SKIP;
+    saved[false_steps[_i].at] = false_steps[_i].value;
+    put_le32(saved, rec_crc32c(0, saved + 4, 72 + 3 * 16 - 4));
+    rec_index *loaded = NULL;
+    expect_status(load(disk, &lender, &loaded), REC_DATA_LOSS);
+    rec_index_free(index);
+    disk_free(disk);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     TCase *tests = tcase_create("index_saved");
@@ -286,6 +311,9 @@ Suite *test_suite(void)
     tcase_add_test(tests, an_index_moves_between_the_heap_and_lent_memory);
     tcase_add_test(tests, a_change_in_memory_is_never_forgotten);
     tcase_add_loop_test(tests, searches_in_garbage_end_in_bounds, 0, 2);
+    tcase_add_loop_test(tests,
+                        steps_that_do_not_lead_to_the_end_are_data_loss_despite_their_checksum, 0,
+                        sizeof false_steps / sizeof false_steps[0]);
 
     Suite *suite = suite_create("index_saved");
     suite_add_tcase(suite, tests);
