@@ -4,6 +4,10 @@
 
 #include "lib/bytes.h"
 
+#include <stdbool.h>
+
+#define PB_MAX_GROUP_DEPTH 100
+
 enum pb_wire {
     PB_VARINT = 0,
     PB_FIXED64 = 1,
@@ -25,6 +29,13 @@ struct pb_field {
     uint64_t value;       /* of a number */
     struct pb_span bytes; /* of PB_BYTES */
 };
+
+/* `bytes` may be NULL if `size` is 0. */
+static inline struct pb_span pb_span_of(const void *bytes, size_t size)
+{
+    const uint8_t *at = size > 0 ? bytes : (const void *)"";
+    return (struct pb_span){at, at + size};
+}
 
 static inline size_t pb_size(struct pb_span span)
 {
@@ -71,6 +82,33 @@ static inline bool pb_next(struct pb_span *span, struct pb_field *field)
     default:
         return field->wire == PB_GROUP_START || field->wire == PB_GROUP_END;
     }
+}
+
+/*
+ * If `field`, just taken, starts a group, takes the rest of it, and sets field->bytes to what it
+ * holds. Returns false if the group is malformed, or `field` ends one.
+ */
+static inline bool pb_finish_group(struct pb_span *span, struct pb_field *field)
+{
+    if (field->wire != PB_GROUP_START)
+        return field->wire != PB_GROUP_END;
+    uint32_t open[PB_MAX_GROUP_DEPTH];
+    open[0] = field->number;
+    field->bytes.at = span->at;
+    for (size_t depth = 1; depth > 0;) {
+        struct pb_field inner;
+        field->bytes.end = span->at;
+        if (!pb_next(span, &inner))
+            return false;
+        if (inner.wire == PB_GROUP_END && open[--depth] != inner.number)
+            return false;
+        if (inner.wire == PB_GROUP_START) {
+            if (depth == PB_MAX_GROUP_DEPTH)
+                return false;
+            open[depth++] = inner.number;
+        }
+    }
+    return true;
 }
 
 #endif
