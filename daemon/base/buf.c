@@ -1,23 +1,19 @@
 #include "daemon/base/buf.h"
 
 #include <inttypes.h>
-#include <malloc.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "daemon/base/loop.h"
 #include "daemon/base/util.h"
 
-/* malloc() is quick below the first size. The budget counts from the second. */
+/* malloc() is quick below the first size. Buffers get a little extra from the second. */
 #define WORTH_REUSING 1000
 #define LARGE (16 * KIB)
 #define SPARE_SLOTS 512
 #define SPARE_IDLE_MS 1000
 
-static uint64_t budget;
-static _Atomic uint64_t spent; /* spares included, so that reusing one touches nothing shared */
-
+/* They stay counted, so that reusing one touches nothing shared. */
 static _Thread_local struct {
     bool started;
     bool reused; /* since the timer last fired */
@@ -30,16 +26,15 @@ static _Thread_local struct {
 
 void bufs_init(uint64_t budget_bytes)
 {
-    budget = budget_bytes;
-    /* Fixing the threshold makes glibc return large blocks to the system as they are freed. */
-    mallopt(M_MMAP_THRESHOLD, 128 * KIB);
+    budget_init(budget_bytes);
 }
 
 static void release(struct buf buf)
 {
-    if (buf.capacity >= LARGE)
-        spent -= buf.capacity;
+    if (!buf.data)
+        return;
     free(buf.data);
+    budget_give(buf.capacity);
 }
 
 static struct buf take_spare(unsigned slot)
@@ -63,7 +58,7 @@ static void drop_spares_if_idle(uv_timer_t *timer)
 {
     if (!spares.reused) {
         drop_spares();
-        malloc_trim(0);
+        budget_settle();
         uv_timer_stop(timer);
     }
     spares.reused = false;
@@ -71,8 +66,9 @@ static void drop_spares_if_idle(uv_timer_t *timer)
 
 void bufs_start(void)
 {
+    budget_start();
     uv_timer_init(loop_uv(), &spares.timer);
-    spares.max_bytes = min_u64(64 * MIB, budget / 4 / loop_count());
+    spares.max_bytes = min_u64(64 * MIB, budget_size() / 4 / loop_count());
     spares.started = true;
 }
 
@@ -99,27 +95,31 @@ void buf_fini(struct buf *buf)
         uv_timer_start(&spares.timer, drop_spares_if_idle, SPARE_IDLE_MS, SPARE_IDLE_MS);
 }
 
-bool budget_take(uint64_t bytes)
+static bool take(uint64_t bytes)
 {
-    if (atomic_fetch_add(&spent, bytes) + bytes <= budget)
+    if (budget_take(bytes))
         return true;
-    spent -= bytes;
-    return false;
+    drop_spares();
+    return budget_take(bytes);
 }
 
-void budget_give(uint64_t bytes)
+static rec_status fail_for_memory(uint64_t bytes, rec_error *err)
 {
-    spent -= bytes;
+    if (bytes > budget_size())
+        return rec_fail(err, REC_TOO_LARGE, REC_NO_OFFSET,
+                        "this needs %" PRIu64 " bytes of memory, and --memory allows %" PRIu64
+                        "; ask for less at once",
+                        bytes, budget_size());
+    return rec_fail(err, REC_BUSY, REC_NO_OFFSET,
+                    "other requests hold all the memory that --memory allows; retry shortly");
 }
 
-uint64_t budget_spent(void)
+rec_status bufs_hold(uint64_t *held, uint64_t bytes, rec_error *err)
 {
-    return spent;
-}
-
-uint64_t budget_size(void)
-{
-    return budget;
+    if (!take(bytes))
+        return fail_for_memory(bytes, err);
+    *held += bytes;
+    return REC_OK;
 }
 
 /* Returns a buffer without data if there is no memory for it. */
@@ -129,34 +129,41 @@ static struct buf obtain(size_t capacity)
         if (spares.slots[slot].capacity >= capacity && spares.slots[slot].capacity / 2 <= capacity)
             return take_spare(slot);
     }
-    if (capacity < LARGE)
-        return (struct buf){.data = malloc(capacity), .capacity = capacity};
     /* A little extra lets the next reply, of nearly the same size, reuse this one. */
-    capacity = min_u64(capacity + min_u64(capacity / 8, MIB), budget);
-    if (!budget_take(capacity)) {
-        drop_spares();
-        if (!budget_take(capacity))
-            return (struct buf){0};
-    }
+    if (capacity >= LARGE)
+        capacity += min_u64(capacity / 8, MIB);
+    if (!take(capacity))
+        return (struct buf){0};
     struct buf buf = {.data = malloc(capacity), .capacity = capacity};
     if (!buf.data)
-        spent -= capacity;
+        budget_give(capacity);
     return buf;
+}
+
+/* Needs no room for a copy beside the original: glibc moves the pages of a large block. */
+static bool stretch(struct buf *buf, size_t capacity)
+{
+    if (!budget_take(capacity - buf->capacity))
+        return false;
+    uint8_t *data = realloc(buf->data, capacity);
+    if (!data) {
+        budget_give(capacity - buf->capacity);
+        return false;
+    }
+    buf->data = data;
+    buf->capacity = capacity;
+    return true;
 }
 
 rec_status buf_reserve(struct buf *buf, size_t capacity, rec_error *err)
 {
     if (capacity <= buf->capacity)
         return REC_OK;
-    if (capacity > budget)
-        return rec_fail(err, REC_TOO_LARGE, REC_NO_OFFSET,
-                        "this needs %zu bytes of memory, and --memory allows %" PRIu64
-                        "; ask for less at once",
-                        capacity, budget);
+    if (capacity > budget_size())
+        return fail_for_memory(capacity, err);
     struct buf larger = obtain(capacity);
     if (!larger.data)
-        return rec_fail(err, REC_BUSY, REC_NO_OFFSET,
-                        "other requests hold all the memory that --memory allows; retry shortly");
+        return stretch(buf, capacity) ? REC_OK : fail_for_memory(capacity, err);
     larger.size = buf->size;
     if (buf->size)
         memcpy(larger.data, buf->data, buf->size);
@@ -165,11 +172,22 @@ rec_status buf_reserve(struct buf *buf, size_t capacity, rec_error *err)
     return REC_OK;
 }
 
+void buf_insist(struct buf *buf, size_t capacity)
+{
+    if (buf_reserve(buf, capacity, NULL) == REC_OK)
+        return;
+    buf_fini(buf);
+    budget_overdraw(capacity);
+    *buf = (struct buf){.data = must_have(malloc(capacity)), .capacity = capacity};
+}
+
 rec_status buf_grow(struct buf *buf, size_t more, size_t limit, rec_error *err)
 {
     size_t needed = buf->size + more;
     if (needed <= buf->capacity)
         return REC_OK;
-    size_t ample = min_u64(min_u64(buf->capacity * 4, limit), budget / 2);
-    return buf_reserve(buf, max_u64(needed, ample), err);
+    limit = min_u64(limit, budget_size());
+    if (buf_reserve(buf, max_u64(needed, min_u64(buf->capacity * 4, limit)), NULL) == REC_OK)
+        return REC_OK;
+    return buf_reserve(buf, max_u64(needed, min_u64(needed + needed / 8, limit)), err);
 }

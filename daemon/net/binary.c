@@ -9,13 +9,20 @@
 #include <unistd.h>
 
 #include "daemon/net/binary_call.h"
+#include "daemon/net/binary_encode.h"
 #include "daemon/net/census.h"
+#include "daemon/net/deadline.h"
+#include "daemon/net/tcp.h"
 
 #define MAX_CALLS 256
 #define MAX_UNSENT MIB
 #define MAX_WEIGHT (64 * MIB)
 #define READ_SIZE (32 * KIB)
+#define THRIFTY_READ_SIZE 512
 #define MAX_PARTS 128
+#define MAX_UNWELCOME 8
+/* With no memory left, a connection still gets a little input, and one call to say `busy` with. */
+#define CONNECTION_COST (sizeof(struct connection) + THRIFTY_READ_SIZE + sizeof(struct call) + KIB)
 
 enum stage {
     EXPECT_MAGIC,
@@ -33,9 +40,11 @@ struct connection {
     enum access access;
     struct list link;
     struct list dirty_link;
+    struct deadline deadline;
     bool is_hung_up; /* the client will send no more, though some input may be unread */
     bool is_input_over;
     bool is_poll_closed;
+    bool is_unwelcome; /* it is over a limit, and kept only until its HELLO can be answered */
 
     struct buf in;
     size_t in_start;     /* what lies before has been handled */
@@ -53,6 +62,7 @@ static _Thread_local struct {
     struct list all;
     struct list dirty; /* have new replies, which go out together before the loop sleeps */
     uv_prepare_t flusher;
+    unsigned unwelcome;
 } connections;
 
 static void free_if_unused(struct connection *connection)
@@ -82,7 +92,11 @@ static void close_connection(struct connection *connection)
     connection->stage = CLOSED;
     uv_close((uv_handle_t *)&connection->poll, poll_closed);
     close(connection->fd);
-    census_leave();
+    if (connection->is_unwelcome)
+        connections.unwelcome--;
+    else
+        census_leave_with(CONNECTION_COST);
+    deadline_set(&connection->deadline, DEADLINE_NONE);
     list_remove(&connection->link);
     list_remove(&connection->dirty_link);
     buf_fini(&connection->in);
@@ -95,12 +109,11 @@ static void queue_reply(struct call *call, rec_status status)
 {
     struct connection *connection = call->connection;
     list_remove(&call->link);
-    if (connection->stage == CLOSED ||
-        (!call_encode(call, status) && !call_encode(call, REC_BUSY))) {
+    if (connection->stage == CLOSED || call->is_abandoned) {
         call_free(call);
-        close_connection(connection);
         return;
     }
+    call_encode(call, status);
     list_append(&connection->replies, &call->link);
     connection->unsent += call->head.size + call->frames.size;
 }
@@ -110,6 +123,8 @@ static void answered_later(struct request *request)
     struct call *call = CONTAINER_OF(request, struct call, request);
     struct connection *connection = call->connection;
     connection->weight -= call->weight;
+    if (connection->deadline.kind == DEADLINE_PARTING)
+        deadline_set(&connection->deadline, DEADLINE_PARTING);
     queue_reply(call, request->status);
     if (connection->stage == CLOSED)
         free_if_unused(connection);
@@ -120,6 +135,8 @@ static void answered_later(struct request *request)
 static struct call *begin_call(struct connection *connection, const struct wire_header *header)
 {
     connection->call_count++;
+    if (connection->deadline.kind == DEADLINE_INPUT)
+        deadline_set(&connection->deadline, DEADLINE_NONE);
     return call_new(connection, header);
 }
 
@@ -127,6 +144,12 @@ static void dispatch(struct call *call, struct wire_bytes body)
 {
     struct connection *connection = call->connection;
     struct request *request = &call->request;
+    if (connection->is_unwelcome) {
+        connection->stage = REFUSED;
+        queue_reply(call, rec_fail(&request->error, REC_BUSY, REC_NO_OFFSET,
+                                   "there are too many connections; retry shortly"));
+        return;
+    }
     if (connection->stage == EXPECT_HELLO) {
         connection->access = call_greet(call, body);
         connection->stage = connection->access == ACCESS_NONE ? REFUSED : SERVING;
@@ -166,13 +189,18 @@ static void compact_input(struct connection *connection)
     connection->in_start = 0;
 }
 
+static size_t read_size(void)
+{
+    return budget_is_tight() ? THRIFTY_READ_SIZE : READ_SIZE;
+}
+
 /* The buffer grows with the bytes that have arrived, not with the length that they claim. */
 static rec_status make_room_for(struct connection *connection, const struct wire_header *header,
                                 rec_error *err)
 {
     compact_input(connection);
     size_t whole = WIRE_HEADER_SIZE + (size_t)header->length;
-    return buf_grow(&connection->in, min_u64(READ_SIZE, whole - connection->in.size), whole, err);
+    return buf_grow(&connection->in, min_u64(read_size(), whole - connection->in.size), whole, err);
 }
 
 /* Returns whether it took anything from the input. */
@@ -182,11 +210,13 @@ static bool take_message(struct connection *connection, const uint8_t *start, si
         return false;
     struct wire_header header;
     wire_get_header(start, &header);
-    uint64_t limit = connection->stage == EXPECT_HELLO ? WIRE_MAX_HELLO : service_max_body();
+    uint64_t limit = connection->stage == EXPECT_HELLO ? WIRE_MAX_HELLO : binary_max_body();
     rec_error error;
     if (header.length > limit) {
-        rec_fail(&error, REC_TOO_LARGE, REC_NO_OFFSET,
-                 "this message has %" PRIu32 " bytes, and may have %" PRIu64, header.length, limit);
+        rec_fail(
+            &error, REC_TOO_LARGE, REC_NO_OFFSET,
+            "this message has %" PRIu32 " bytes, and may have %" PRIu64 "%s", header.length, limit,
+            limit == binary_max_body() && limit < service_max_body() ? " with this --memory" : "");
     } else if (available - WIRE_HEADER_SIZE >= header.length) {
         connection->in_start += WIRE_HEADER_SIZE + (size_t)header.length;
         dispatch(begin_call(connection, &header),
@@ -214,8 +244,11 @@ static bool take_magic(struct connection *connection, const uint8_t *start, size
     return true;
 }
 
+/* When memory is short, a client that does not read holds one reply, not hundreds. */
 static bool has_room(const struct connection *connection)
 {
+    if ((connection->unsent || connection->weight) && budget_is_tight())
+        return false;
     return connection->call_count < MAX_CALLS && connection->unsent < MAX_UNSENT &&
            connection->weight < MAX_WEIGHT;
 }
@@ -270,6 +303,7 @@ static bool send_replies(struct connection *connection)
             close_connection(connection);
         return false;
     }
+    connection->deadline.moved += (uint64_t)sent;
     connection->unsent -= (uint64_t)sent;
     connection->sent_of_first += (uint64_t)sent;
     while (!list_empty(&connection->replies)) {
@@ -286,20 +320,36 @@ static bool send_replies(struct connection *connection)
     return (size_t)sent == total;
 }
 
+/* A client that owes nothing may stay for ever. */
+static enum deadline_kind deadline_for(const struct connection *connection, bool is_reading)
+{
+    if (connection->is_unwelcome)
+        return DEADLINE_PARTING;
+    if (connection->unsent)
+        return DEADLINE_OUTPUT;
+    if (connection->is_hung_up && connection->call_count)
+        return DEADLINE_PARTING;
+    bool is_amid_message = connection->in.size || connection->to_discard;
+    return connection->stage != SERVING || (is_reading && is_amid_message) ? DEADLINE_INPUT
+                                                                           : DEADLINE_NONE;
+}
+
 static void on_events(uv_poll_t *poll, int status, int events);
 
 /* Handles the input that is there, sends what the socket takes, and waits for what comes next. */
 static void pump(struct connection *connection)
 {
     list_remove(&connection->dirty_link);
+    bool is_reading;
     for (bool is_flowing = true;;) {
-        while (has_room(connection) && take_input(connection))
+        while ((is_reading = has_room(connection)) && take_input(connection))
             continue;
         if (connection->stage == CLOSED || connection->unsent == 0 || !is_flowing)
             break;
         is_flowing = send_replies(connection);
     }
-    if (connection->is_input_over && connection->call_count == 0)
+    bool is_told = connection->is_unwelcome && connection->stage == REFUSED;
+    if ((connection->is_input_over || is_told) && connection->call_count == 0)
         close_connection(connection);
     if (connection->stage == CLOSED)
         return;
@@ -309,27 +359,27 @@ static void pump(struct connection *connection)
     }
     int events = (connection->unsent ? UV_WRITABLE : 0) |
                  (connection->is_hung_up ? 0 : UV_DISCONNECT) |
-                 (has_room(connection) && !connection->is_input_over ? UV_READABLE : 0);
+                 (is_reading && !connection->is_input_over ? UV_READABLE : 0);
     if (events != connection->events)
         uv_poll_start(&connection->poll, events, on_events);
     connection->events = events;
+    enum deadline_kind kind = deadline_for(connection, is_reading);
+    if (kind != connection->deadline.kind)
+        deadline_set(&connection->deadline, kind);
 }
 
 static void receive(struct connection *connection)
 {
     struct buf *in = &connection->in;
     compact_input(connection);
-    /* When memory is short, a small buffer still lets the client be told so. */
-    if (!in->data && buf_reserve(in, READ_SIZE, NULL) != REC_OK &&
-        buf_reserve(in, 8 * KIB, NULL) != REC_OK) {
-        close_connection(connection);
-        return;
-    }
+    if (!in->data && buf_reserve(in, read_size(), NULL) != REC_OK)
+        buf_insist(in, THRIFTY_READ_SIZE);
     if (in->size == in->capacity)
         return;
     ssize_t got = recv(connection->fd, in->data + in->size, in->capacity - in->size, 0);
     if (got > 0) {
         in->size += (size_t)got;
+        connection->deadline.moved += connection->stage == REFUSED ? 0 : (size_t)got;
     } else if (got == 0) {
         connection->is_input_over = true;
         hurry_all(connection);
@@ -359,7 +409,32 @@ static void flush_dirty(uv_prepare_t *flusher)
         pump(CONTAINER_OF(list_shift(&connections.dirty), struct connection, dirty_link));
 }
 
-void binary_adopt(int fd)
+/* The service cannot drop a request that waits for an index, so another call answers for it. */
+static void abandon_calls(struct connection *connection)
+{
+    LIST_EACH(node, &connection->waiting) {
+        struct call *call = CONTAINER_OF(node, struct call, link);
+        if (call->is_abandoned)
+            continue;
+        call->is_abandoned = true;
+        call->weight = 0;
+        struct call *stand_in = call_new(connection, &call->header);
+        queue_reply(stand_in, deadline_fail_parting(call->request.op, &stand_in->request.error));
+    }
+    connection->weight = 0;
+    pump(connection);
+}
+
+static void expired(struct deadline *deadline, enum deadline_kind kind)
+{
+    struct connection *connection = CONTAINER_OF(deadline, struct connection, deadline);
+    if (kind == DEADLINE_PARTING && !connection->is_unwelcome)
+        abandon_calls(connection);
+    else
+        close_connection(connection);
+}
+
+static void adopt(int fd, bool is_unwelcome)
 {
     struct connection *connection = must_zalloc(sizeof *connection);
     if (uv_poll_init(loop_uv(), &connection->poll, fd) != 0) {
@@ -367,18 +442,39 @@ void binary_adopt(int fd)
         free(connection);
         return;
     }
-    census_enter();
     connection->poll.data = connection;
     connection->fd = fd;
+    connection->is_unwelcome = is_unwelcome;
+    deadline_init(&connection->deadline, fd, expired);
     list_init(&connection->dirty_link);
     list_init(&connection->waiting);
     list_init(&connection->replies);
     list_append(&connections.all, &connection->link);
+    if (is_unwelcome) {
+        connections.unwelcome++;
+        receive(connection);
+    } else {
+        census_enter_with(CONNECTION_COST);
+        tcp_probe_when_silent(fd, deadline_timeout_s());
+    }
     pump(connection);
+    if (connections.unwelcome > MAX_UNWELCOME)
+        close_connection(connection);
+}
+
+void binary_adopt(int fd)
+{
+    adopt(fd, !census_has_room(CONNECTION_COST));
+}
+
+void binary_turn_away(int fd)
+{
+    adopt(fd, true);
 }
 
 void binary_start(void)
 {
+    deadlines_start();
     list_init(&connections.all);
     list_init(&connections.dirty);
     uv_prepare_init(loop_uv(), &connections.flusher);
@@ -399,4 +495,5 @@ void binary_stop(void)
     LIST_EACH(node, &connections.all)
         close_connection(CONTAINER_OF(node, struct connection, link));
     uv_close((uv_handle_t *)&connections.flusher, NULL);
+    deadlines_stop();
 }

@@ -12,4 +12,7 @@ bool binary_idle(void);
 /* Closes all connections. No request may be unanswered. */
 void binary_stop(void);
 
+/* Takes over the socket of a client for which there is no room, to tell it so if that is quick. */
+void binary_turn_away(int fd);
+
 #endif

@@ -1,10 +1,14 @@
 #include "daemon/net/binary_call.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "daemon/net/binary_encode.h"
 #include "proto/wire_dataset.h"
+
+/* A target, and its error if it fails. */
+#define TARGET_COST (sizeof(struct target) + sizeof(rec_error))
 
 struct call *call_new(struct connection *connection, const struct wire_header *header)
 {
@@ -12,6 +16,7 @@ struct call *call_new(struct connection *connection, const struct wire_header *h
     list_init(&call->link);
     call->connection = connection;
     call->header = *header;
+    budget_overdraw(call->held = sizeof *call);
     return call;
 }
 
@@ -19,6 +24,7 @@ void call_free(struct call *call)
 {
     buf_fini(&call->head);
     request_fini(&call->request);
+    budget_give(call->held);
     free(call);
 }
 
@@ -232,17 +238,35 @@ rec_status call_decode(struct call *call, enum access access, struct wire_bytes 
         return rec_fail(&request->error, REC_BAD_REQUEST, REC_NO_OFFSET,
                         "the header has a status, or a flag that op %u does not know", header->op);
     request_init(request, operation->op, access);
-    return operation->decode(call, body);
+    /* For the names that are copied from the body. An append's frames get a buffer. */
+    uint64_t copied = operation->op == OP_APPEND ? min_u64(body.size, PATH_MAX) : 2 * body.size;
+    rec_status status = bufs_hold(&call->held, copied, &request->error);
+    if (status == REC_OK)
+        status = operation->decode(call, body);
+    if (status == REC_OK)
+        status = bufs_hold(&call->held, request->target_count * TARGET_COST, &request->error);
+    return status;
 }
 
-bool call_encode(struct call *call, rec_status status)
+/* Errors, and the replies to changes, are small and must not be lost. */
+static bool is_essential(const struct call *call, rec_status status)
+{
+    uint8_t op = call->header.op;
+    return status != REC_OK || op == WIRE_APPEND || op == WIRE_PUBLISH || op == WIRE_DISCARD;
+}
+
+void call_encode(struct call *call, rec_status status)
 {
     struct request *request = &call->request;
     size_t (*encode)(uint8_t *, const struct request *) =
         status == REC_OK ? wire_operations[call->header.op].encode : encode_error;
     size_t size = encode ? encode(NULL, request) : 0;
-    if (buf_reserve(&call->head, WIRE_HEADER_SIZE + size, &request->error) != REC_OK)
-        return false;
+    if (!is_essential(call, status) &&
+        (status = buf_reserve(&call->head, WIRE_HEADER_SIZE + size, &request->error)) != REC_OK) {
+        encode = encode_error;
+        size = encode(NULL, request);
+    }
+    buf_insist(&call->head, WIRE_HEADER_SIZE + size);
     call->head.size = WIRE_HEADER_SIZE + size;
     if (encode)
         encode(call->head.data + WIRE_HEADER_SIZE, request);
@@ -257,5 +281,4 @@ bool call_encode(struct call *call, rec_status status)
                                           .status = status,
                                           .flags = is_duplicate ? WIRE_FLAG_DUPLICATE : 0,
                                           .id = call->header.id});
-    return true;
 }

@@ -9,6 +9,8 @@ struct call {
     struct list link;
     struct connection *connection;
     uint64_t weight;           /* what it has added to the connection's */
+    uint64_t held;             /* of the budget, beside its buffers */
+    bool is_abandoned;         /* another call has answered in its place */
     struct wire_header header; /* of the request */
     /* The reply is these two, in order. `frames` lies in request.data. */
     struct buf head;
@@ -23,8 +25,7 @@ void call_free(struct call *call);
 enum access call_greet(struct call *call, struct wire_bytes body);
 /* Fills call->request for service_submit(), or else sets its error. */
 rec_status call_decode(struct call *call, enum access access, struct wire_bytes body);
-/* Encodes the reply: the request's results, or its error. If memory is short, sets the error, and
- * fails. */
-bool call_encode(struct call *call, rec_status status);
+/* Encodes the reply: the request's results, or its error. */
+void call_encode(struct call *call, rec_status status);
 
 #endif

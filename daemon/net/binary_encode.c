@@ -2,6 +2,12 @@
 
 #include "proto/wire_dataset.h"
 
+/* An append is in memory twice for a moment. */
+uint64_t binary_max_body(void)
+{
+    return min_u64(service_max_body(), budget_size() / 5 * 2);
+}
+
 static struct wire_error error_of(const struct request *request)
 {
     return (struct wire_error){.offset = request->error.offset,
@@ -93,7 +99,7 @@ size_t encode_hello(uint8_t *out, const struct request *request)
                                      .writable =
                                          service_admit(OP_APPEND, request->access, NULL) == REC_OK,
                                      .max_items = MAX_BATCH_ITEMS,
-                                     .max_body = (uint32_t)service_max_body(),
+                                     .max_body = (uint32_t)binary_max_body(),
                                      .max_record = service_max_record()};
     return wire_put_hello_reply(out, &reply);
 }

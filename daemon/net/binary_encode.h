@@ -7,6 +7,9 @@
 
 #include "daemon/service/service.h"
 
+/* The longest body that a request may have. */
+uint64_t binary_max_body(void);
+
 size_t encode_error(uint8_t *out, const struct request *request);
 size_t encode_span(uint8_t *out, const struct request *request);
 size_t encode_batch(uint8_t *out, const struct request *request);

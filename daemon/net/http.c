@@ -3,13 +3,17 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "daemon/net/census.h"
-#include "daemon/net/deadline.h"
 #include "daemon/net/http_exchange.h"
+#include "daemon/net/http_peer.h"
 
 /* It is zeroed for every request, so it is only twice the largest head that we accept. */
 #define CONNECTION_MEMORY (2 * MAX_HEAD_BYTES)
+/* The rest is the library's state, a usual target, and the headers or the error of a reply. */
+#define CONNECTION_COST                                                                            \
+    (CONNECTION_MEMORY + sizeof(struct peer) + sizeof(struct exchange) + 2 * KIB)
 
 static _Thread_local struct {
     struct MHD_Daemon *daemon;
@@ -40,8 +44,7 @@ static void on_again(uv_idle_t *again)
     run();
 }
 
-/* libmicrohttpd does not notice a resumed connection by itself. */
-static void run_soon(void)
+void http_run_soon(void)
 {
     server.must_run_again = true;
     uv_idle_start(&server.again, on_again);
@@ -54,7 +57,7 @@ static void run(void)
     MHD_UNSIGNED_LONG_LONG timeout_ms = 0;
     bool has_timeout = MHD_get_timeout(server.daemon, &timeout_ms) == MHD_YES;
     if (server.must_run_again || (has_timeout && timeout_ms == 0)) {
-        run_soon();
+        http_run_soon();
         return;
     }
     uv_idle_stop(&server.again);
@@ -67,11 +70,14 @@ static void run(void)
 static void on_connection(void *unused, struct MHD_Connection *connection, void **context,
                           enum MHD_ConnectionNotificationCode code)
 {
-    (void)unused, (void)connection, (void)context;
-    if (code == MHD_CONNECTION_NOTIFY_STARTED)
-        census_enter();
-    else
-        census_leave();
+    (void)unused;
+    if (code == MHD_CONNECTION_NOTIFY_STARTED) {
+        census_enter_with(CONNECTION_COST);
+        peer_new(connection, context);
+    } else {
+        peer_free(*context);
+        census_leave_with(CONNECTION_COST);
+    }
 }
 
 /* The request's target is decoded from its raw form instead: see routes/query.c. */
@@ -83,10 +89,9 @@ static size_t leave_escaped(void *unused, struct MHD_Connection *connection, cha
 
 bool http_start(void)
 {
-    exchanges_start(run_soon);
+    deadlines_start();
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_CONNECTION_LIMIT, INT32_MAX, NULL}, /* the listener has the real one */
-        {MHD_OPTION_CONNECTION_TIMEOUT, (intptr_t)(deadline_timeout_ms() + 999) / 1000, NULL},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY, NULL},
         {MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1, NULL},
         {MHD_OPTION_URI_LOG_CALLBACK, (intptr_t)exchange_begin, NULL},
@@ -109,9 +114,14 @@ bool http_start(void)
 
 void http_adopt(int fd, const struct address *peer)
 {
+    if (!census_has_room(CONNECTION_COST)) {
+        http_turn_away(fd);
+        close(fd);
+        return;
+    }
     /* It closes the socket if it fails. */
     MHD_add_connection(server.daemon, fd, (const struct sockaddr *)&peer->storage, peer->size);
-    run_soon();
+    http_run_soon();
 }
 
 bool http_idle(void)
@@ -126,6 +136,7 @@ void http_stop(void)
     uv_close((uv_handle_t *)&server.again, NULL);
     MHD_stop_daemon(server.daemon);
     exchanges_stop();
+    deadlines_stop();
 }
 
 void http_turn_away(int fd)

@@ -8,6 +8,8 @@
 bool http_start(void);
 /* Takes over a connected socket. */
 void http_adopt(int fd, const struct address *peer);
+/* libmicrohttpd notices neither a resumed connection nor a new timeout by itself. */
+void http_run_soon(void);
 /* Whether every reply has been sent. */
 bool http_idle(void);
 /* Closes all connections. No request may be unanswered. */

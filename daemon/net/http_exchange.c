@@ -3,8 +3,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
 
+#include "daemon/net/http.h"
+#include "daemon/net/http_peer.h"
 #include "daemon/net/routes/reply.h"
 #include "daemon/net/routes/routes.h"
 
@@ -12,17 +13,13 @@
 #define MAX_DISCARDED (512 * MIB)
 #define MAX_ARGUMENTS 64
 #define USUAL_TARGET 256
+/* A longer one is also copied as a name, and perhaps escaped in an error. */
+#define TARGET_COPIES 4
 
 static _Thread_local struct {
-    void (*wake)(void);
     unsigned busy;
     struct exchange *spare; /* malloc() is slow for blocks of this size */
 } exchanges;
-
-void exchanges_start(void (*wake)(void))
-{
-    exchanges.wake = wake;
-}
 
 void exchanges_stop(void)
 {
@@ -34,86 +31,84 @@ bool exchanges_idle(void)
     return exchanges.busy == 0;
 }
 
-static int socket_of(struct MHD_Connection *connection)
+static struct exchange *exchange_new(struct peer *peer, const char *target, size_t size)
 {
-    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-}
-
-void *exchange_begin(void *unused, const char *target, struct MHD_Connection *connection)
-{
-    (void)unused;
-    target = target ? target : "";
-    size_t size = strlen(target);
     struct exchange *exchange = size <= USUAL_TARGET ? exchanges.spare : NULL;
     if (exchange)
         exchanges.spare = NULL;
     else
         exchange = must_have(malloc(sizeof *exchange + max_u64(size, USUAL_TARGET) + 1));
     memset(exchange, 0, sizeof *exchange);
-    exchange->connection = connection;
+    exchange->connection = peer->connection;
+    exchange->peer = peer;
     exchange->target_size = size;
     memcpy(exchange->target, target, size + 1);
+    return peer->exchange = exchange;
+}
+
+static void exchange_free(struct exchange *exchange)
+{
+    buf_fini(&exchange->body);
+    request_fini(&exchange->request);
+    budget_give(exchange->held);
+    free(exchanges.spare);
+    exchanges.spare = exchange;
+}
+
+void *exchange_begin(void *unused, const char *target, struct MHD_Connection *connection)
+{
+    (void)unused;
+    struct peer *peer = peer_of(connection);
+    target = target ? target : "";
+    size_t size = strlen(target);
+    uint64_t held = 0;
+    rec_error error;
+    if (size <= USUAL_TARGET || bufs_hold(&held, TARGET_COPIES * size, &error) == REC_OK) {
+        exchange_new(peer, target, size)->held = held;
+    } else {
+        exchange_new(peer, "", 0)->refusal = error.status;
+        peer->exchange->request.error = error;
+    }
 
     /* When the arguments fill its memory, libmicrohttpd neither replies nor closes. */
     unsigned arguments = 0;
     for (const char *at = target; (at = strchr(at, '&')); at++)
         arguments++;
     if (arguments > MAX_ARGUMENTS)
-        shutdown(socket_of(connection), SHUT_RDWR);
-    return exchange;
+        peer_cut_off(peer);
+    return peer;
 }
 
 void exchange_end(void *unused, struct MHD_Connection *connection, void **context,
                   enum MHD_RequestTerminationCode code)
 {
     (void)unused, (void)connection, (void)code;
-    struct exchange *exchange = *context;
-    if (!exchange)
+    struct peer *peer = *context;
+    if (!peer)
         return;
-    INVARIANT(!exchange->is_suspended);
-    exchanges.busy -= exchange->phase >= PHASE_SUBMITTED;
-    buf_fini(&exchange->body);
-    request_fini(&exchange->request);
-    free(exchanges.spare);
-    exchanges.spare = exchange;
+    INVARIANT(!peer->exchange->is_suspended);
+    exchanges.busy -= peer->exchange->phase >= PHASE_SUBMITTED;
+    exchange_free(peer->exchange);
+    peer->exchange = NULL;
+    peer_await_input(peer);
     *context = NULL;
 }
 
-static void free_handle(uv_handle_t *handle)
+static void resume(struct exchange *exchange)
 {
-    free(handle);
+    exchange->is_suspended = false;
+    peer_await_output(exchange->peer);
+    MHD_resume_connection(exchange->connection);
+    http_run_soon();
 }
 
 static void answered_later(struct request *request)
 {
     struct exchange *exchange = CONTAINER_OF(request, struct exchange, request);
-    if (exchange->hangup)
-        uv_close((uv_handle_t *)exchange->hangup, free_handle);
-    exchange->hangup = NULL;
-    exchange->is_suspended = false;
-    MHD_resume_connection(exchange->connection);
-    exchanges.wake();
-}
-
-static void on_hangup(uv_poll_t *hangup, int status, int events)
-{
-    (void)status, (void)events;
-    struct exchange *exchange = hangup->data;
-    uv_poll_stop(hangup);
-    service_hurry(&exchange->request);
-}
-
-/* libmicrohttpd does not see a client leave while its connection is suspended. */
-static void watch_for_hangup(struct exchange *exchange)
-{
-    uv_poll_t *hangup = must_zalloc(sizeof *hangup);
-    if (uv_poll_init(loop_uv(), hangup, socket_of(exchange->connection)) != 0) {
-        free(hangup);
-        return;
-    }
-    hangup->data = exchange;
-    exchange->hangup = hangup;
-    uv_poll_start(hangup, UV_DISCONNECT, on_hangup);
+    if (exchange->peer)
+        resume(exchange);
+    else
+        exchange_free(exchange);
 }
 
 bool exchange_submit(struct exchange *exchange)
@@ -124,14 +119,30 @@ bool exchange_submit(struct exchange *exchange)
         return true;
     exchange->is_suspended = true;
     MHD_suspend_connection(exchange->connection);
-    if (request->op == OP_READ && request->read.wait_ms)
-        watch_for_hangup(exchange);
+    peer_await_service(exchange->peer);
     return false;
+}
+
+void exchange_abandon(struct exchange *exchange)
+{
+    /* A reply that is under way refers to the exchange, and waits for no more than one piece. */
+    if (exchange->phase == PHASE_REPLYING)
+        return;
+    struct exchange *stand_in = exchange_new(exchange->peer, "", 0);
+    stand_in->phase = PHASE_SUBMITTED;
+    stand_in->refusal = deadline_fail_parting(exchange->request.op, &stand_in->request.error);
+    exchange->peer = NULL;
+    exchange->held += sizeof *exchange;
+    budget_overdraw(sizeof *exchange);
+    resume(stand_in);
 }
 
 static rec_status check_body_size(struct exchange *exchange, uint64_t size)
 {
     rec_error *err = &exchange->request.error;
+    /* Else such a body could be told to retry, in vain. */
+    if (size <= exchange->max_body && size + REC_FRAME_OVERHEAD > budget_size())
+        return buf_reserve(&exchange->body, size + REC_FRAME_OVERHEAD, err);
     if (size <= exchange->max_body)
         return REC_OK;
     if (!exchange->route->take_body)
@@ -170,6 +181,8 @@ static rec_status prepare(struct exchange *exchange, const struct head *head, co
         status = query_parse(&exchange->query, route->parameters, err);
     if (status == REC_OK)
         status = route->prepare(exchange);
+    if (status == REC_OK && request->op == OP_DOWNLOAD)
+        status = bufs_hold(&exchange->held, DOWNLOAD_BLOCK, err);
     if (status == REC_OK && head->content_encoding &&
         strcasecmp(head->content_encoding, "identity") != 0)
         status = rec_fail(err, REC_BAD_REQUEST, REC_NO_OFFSET,
@@ -181,6 +194,7 @@ static enum MHD_Result reply(struct exchange *exchange)
 {
     exchanges.busy += exchange->phase < PHASE_SUBMITTED;
     exchange->phase = PHASE_REPLYING;
+    peer_await_output(exchange->peer);
     if (exchange->refusal != REC_OK || exchange->request.status != REC_OK)
         return reply_problem(exchange);
     return exchange->route->reply(exchange);
@@ -191,11 +205,14 @@ static enum MHD_Result take_head(struct exchange *exchange, const char *method, 
 {
     struct head head = {0};
     exchange->phase = PHASE_BODY;
-    exchange->refusal = head_read(&head, exchange->connection, version, exchange->target_size,
-                                  &exchange->request.error);
+    peer_await_input(exchange->peer);
+    if (exchange->refusal == REC_OK)
+        exchange->refusal = head_read(&head, exchange->connection, version, exchange->target_size,
+                                      &exchange->request.error);
     if (exchange->refusal != REC_OK)
         return reply(exchange);
     exchange->refusal = prepare(exchange, &head, method);
+    exchange->expected = head.is_chunked ? exchange->max_body : head.content_length;
     if (exchange->refusal != REC_OK &&
         (head.expects_continue || head.content_length > MAX_DISCARDED))
         return reply(exchange);
@@ -206,11 +223,12 @@ static enum MHD_Result take_piece(struct exchange *exchange, const char *piece, 
 {
     struct buf *body = &exchange->body;
     exchange->received += size;
+    exchange->peer->deadline.moved += size;
     if (exchange->refusal == REC_OK)
         exchange->refusal = check_body_size(exchange, exchange->received);
     if (exchange->refusal == REC_OK)
         exchange->refusal =
-            buf_grow(body, size + REC_FOOTER_SIZE, exchange->max_body + REC_FRAME_OVERHEAD,
+            buf_grow(body, size + REC_FOOTER_SIZE, exchange->expected + REC_FRAME_OVERHEAD,
                      &exchange->request.error);
     if (exchange->refusal != REC_OK) {
         buf_fini(body);
@@ -237,7 +255,7 @@ enum MHD_Result exchange_continue(void *unused, struct MHD_Connection *connectio
                                   size_t *upload_size, void **context)
 {
     (void)unused, (void)connection, (void)url;
-    struct exchange *exchange = *context;
+    struct exchange *exchange = ((struct peer *)*context)->exchange;
     size_t size = *upload_size;
     *upload_size = 0;
     if (exchange->phase == PHASE_HEAD)

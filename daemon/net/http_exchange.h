@@ -6,6 +6,9 @@
 #include "daemon/net/routes/query.h"
 #include "daemon/service/service.h"
 
+/* What libmicrohttpd is given to hold of a download at a time. */
+#define DOWNLOAD_BLOCK (64 * KIB)
+
 enum phase {
     PHASE_HEAD,
     PHASE_BODY,
@@ -15,17 +18,19 @@ enum phase {
 
 struct exchange {
     struct MHD_Connection *connection;
+    struct peer *peer; /* NULL once it is abandoned */
     const struct route *route;
     enum phase phase;
     struct query query;
     struct buf body;
     uint64_t max_body; /* set by a route that takes one */
+    uint64_t expected; /* the most that the body can have */
     uint64_t received;
     rec_status refusal;  /* known before the service was asked; request.error describes it */
     const char *allowed; /* if the refusal is about the method: those that the URL takes */
     bool is_framed;      /* format=tfrecord */
     bool is_suspended;
-    uv_poll_t *hangup; /* watches the client during a wait */
+    uint64_t held; /* of the budget, until the reply is sent: see bufs_hold() */
     uint64_t download_start;
     uint64_t download_end;
     struct request request;
@@ -33,14 +38,15 @@ struct exchange {
     char target[];
 };
 
-/* On each loop. `wake` makes libmicrohttpd run soon. */
-void exchanges_start(void (*wake)(void));
+/* On each loop. */
 void exchanges_stop(void);
 /* Whether no request on this loop is between its submission and the end of its reply. */
 bool exchanges_idle(void);
 
 /* Submits exchange->request. If the answer must wait, suspends the connection and returns false. */
 bool exchange_submit(struct exchange *exchange);
+/* Gives a suspended connection an error, and leaves the request to end by itself. */
+void exchange_abandon(struct exchange *exchange);
 
 /* libmicrohttpd's callbacks. */
 void *exchange_begin(void *unused, const char *target, struct MHD_Connection *connection);

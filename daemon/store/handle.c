@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "bytes.h"
+#include "daemon/base/budget.h"
 #include "daemon/base/pool.h"
 #include "daemon/store/dataset/slot.h"
 
@@ -36,6 +37,10 @@ struct request_for_handle {
     handle_callback *done;
     void *context;
 };
+
+/* What an opening holds while it waits, perhaps long, for an index. */
+#define OPENING_COST                                                                               \
+    (sizeof(struct request_for_handle) + sizeof(struct handle) + sizeof(struct view))
 
 /* `key` has room for KEY_HEAD + PATH_MAX bytes. Returns its size, with the name's terminator. */
 static size_t make_key(char *key, const struct source *source)
@@ -151,6 +156,7 @@ static void deliver(struct task *task)
     struct handle *handle = request->handle;
     bool is_dataset = handle->source.is_dataset;
     cache.opening--;
+    budget_give(OPENING_COST + 2 * handle->key_size);
     if (is_dataset)
         handle->dataset = request->dataset.dataset;
     else
@@ -204,6 +210,7 @@ static void open_since(const struct source *source, const struct demand *demand,
     request->done = done;
     request->context = context;
     cache.opening++;
+    budget_overdraw(OPENING_COST + 2 * handle->key_size);
     if (source->is_dataset) {
         handle->slot = slot_for(handle->key, handle->key_size, &handle->source);
         request->dataset = (struct slot_waiter){.since_ns = since_ns,

@@ -8,10 +8,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "daemon/base/buf.h"
 #include "daemon/base/percent.h"
 #include "daemon/base/pool.h"
 #include "daemon/store/names.h"
 #include "daemon/store/root.h"
+
+/* What a name takes beside its bytes: a pointer in a growing array, and the allocator's header. */
+#define NAME_COST 48
 
 /* A folder being walked. Folders' paths end in a slash, so that they sort as their files do. */
 struct level {
@@ -20,6 +24,7 @@ struct level {
     char **paths;
     size_t count;
     size_t next;
+    uint64_t held; /* of the budget */
 };
 
 /* What we may not see is left out. What we failed to see must fail the listing. */
@@ -65,11 +70,14 @@ static rec_status consider_file(struct listing *listing, const char *name, rec_e
     if (status != REC_OK)
         return unless_hidden(status);
 
-    if (listing->count == listing->limit)
-        listing->more = true;
-    else
+    listing->more = listing->count == listing->limit;
+    if (listing->more)
+        return REC_OK;
+    /* The reply has it once more, and lasts as long. */
+    status = bufs_hold(&listing->held, 2 * (NAME_COST + strlen(name)), err);
+    if (status == REC_OK)
         listing->files[listing->count++] = (struct listed_file){must_strdup(name), size};
-    return REC_OK;
+    return status;
 }
 
 static int compare_paths(const void *a, const void *b)
@@ -101,6 +109,9 @@ static rec_status read_folder(const struct listing *listing, const char *folder,
             level->paths = must_have(reallocarray(level->paths, capacity, sizeof(char *)));
         }
         level->paths[level->count++] = path;
+        rec_status status = bufs_hold(&level->held, NAME_COST + strlen(path), err);
+        if (status != REC_OK)
+            return status;
     }
     if (errno)
         return rec_fail_errno(err, errno, REC_NO_OFFSET, "cannot list \"%s\"", folder);
@@ -147,6 +158,7 @@ static struct level *leave(struct level *level)
     for (size_t i = 0; i < level->count; i++)
         free(level->paths[i]);
     free(level->paths);
+    budget_give(level->held);
     free(level);
     return parent;
 }
@@ -154,6 +166,9 @@ static struct level *leave(struct level *level)
 rec_status listing_fill_blocking(struct listing *listing, rec_error *err)
 {
     MAY_BLOCK();
+    rec_status status = bufs_hold(&listing->held, listing->limit * sizeof *listing->files, err);
+    if (status != REC_OK)
+        return status;
     listing->files = must_zalloc(listing->limit * sizeof *listing->files);
     const char *only = root_only_file();
     if (only)
@@ -161,7 +176,7 @@ rec_status listing_fill_blocking(struct listing *listing, rec_error *err)
 
     struct level *top = NULL;
     size_t examined = 0;
-    rec_status status = enter(listing, "", &top, err);
+    status = enter(listing, "", &top, err);
     while (top) {
         bool given_up = listing->max_examined && examined >= listing->max_examined;
         if (status != REC_OK || listing->more || given_up || top->next == top->count) {
@@ -181,8 +196,9 @@ void listing_fini(struct listing *listing)
     for (size_t i = 0; i < listing->count; i++)
         free(listing->files[i].name);
     free(listing->files);
+    budget_give(listing->held);
     listing->files = NULL;
-    listing->count = 0;
+    listing->count = listing->held = 0;
 }
 
 rec_status listing_only_file_blocking(char **name, rec_error *err)

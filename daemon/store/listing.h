@@ -21,6 +21,7 @@ struct listing {
     struct listed_file *files; /* in byte order of their names */
     size_t count;
     bool more;
+    uint64_t held; /* of the budget */
 };
 
 rec_status listing_fill_blocking(struct listing *listing, rec_error *err);

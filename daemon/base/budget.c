@@ -1,0 +1,112 @@
+#include "daemon/base/budget.h"
+
+#include <malloc.h>
+#include <stdatomic.h>
+
+#include "daemon/base/loop.h"
+#include "daemon/base/util.h"
+
+/* A taking leaves this many times its size free, or else this part of the budget. */
+#define MARGIN 16
+#define MAX_STEP (32 * KIB)
+
+/* There is no limit until the daemon serves. */
+static uint64_t size = INT64_MAX;
+static uint64_t ceiling = INT64_MAX;
+static _Atomic uint64_t spent;
+static _Atomic uint64_t unreturned; /* given back, but perhaps still in the allocator's hands */
+
+/* A loop takes small amounts in steps, so that most requests write nothing shared. */
+static _Thread_local struct {
+    uint64_t step;
+    uint64_t left;
+} credit;
+
+void budget_init(uint64_t bytes)
+{
+    size = bytes;
+    ceiling = bytes + bytes / 10;
+    /* Fixing the threshold makes glibc return large blocks to the system as they are freed. */
+    mallopt(M_MMAP_THRESHOLD, 128 * KIB);
+}
+
+void budget_start(void)
+{
+    credit.step = min_u64(MAX_STEP, size / 256 / loop_count());
+}
+
+static void trim(void)
+{
+    unreturned = 0;
+    malloc_trim(0);
+}
+
+void budget_settle(void)
+{
+    spent -= credit.left;
+    credit.left = 0;
+    trim();
+}
+
+static bool fits(uint64_t bytes, uint64_t on_top_of)
+{
+    return bytes <= size &&
+           on_top_of + bytes + MARGIN * min_u64(bytes, size / MARGIN / MARGIN) <= ceiling;
+}
+
+bool budget_has_room(uint64_t bytes)
+{
+    return fits(bytes, spent);
+}
+
+bool budget_take(uint64_t bytes)
+{
+    if (bytes <= credit.left) {
+        credit.left -= bytes;
+        return true;
+    }
+    uint64_t ahead = bytes < credit.step ? credit.step : 0;
+    uint64_t before = spent;
+    do {
+        if (!fits(bytes, before + ahead))
+            return false;
+    } while (!atomic_compare_exchange_weak(&spent, &before, before + bytes + ahead));
+    credit.left += ahead;
+    /* The holes that small blocks have left are of no use to large ones, nor to other threads. */
+    uint64_t holes = unreturned;
+    if (holes > size / 32 && before + bytes + holes > ceiling)
+        trim();
+    return true;
+}
+
+void budget_overdraw(uint64_t bytes)
+{
+    if (!budget_take(bytes))
+        spent += bytes;
+}
+
+void budget_give(uint64_t bytes)
+{
+    credit.left += bytes;
+    if (credit.left <= 2 * credit.step)
+        return;
+    uint64_t surplus = credit.left - credit.step;
+    credit.left = credit.step;
+    unreturned += surplus;
+    spent -= surplus;
+}
+
+uint64_t budget_spent(void)
+{
+    return spent;
+}
+
+uint64_t budget_size(void)
+{
+    return size;
+}
+
+bool budget_is_tight(void)
+{
+    return spent > size - size / 4;
+}
