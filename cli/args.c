@@ -1,7 +1,6 @@
 /* args.c: parses a subcommand's words, and prints its help, from one list of options. */
 #include "cli/args.h"
 
-#include "cli/output.h"
 #include "cli/report.h"
 #include "proto/text.h"
 
@@ -18,7 +17,9 @@ static const char *const expected[] = {
     [ARG_SIZE] = "a size above 0, such as 4096 or 512M",
     [ARG_SECONDS] = "seconds above 0, such as 30 or 0.5",
     [ARG_GENERATION] = "the 16 hexadecimal digits that append printed",
-    [ARG_FORMAT] = "tfrecord, raw or lines",
+    [ARG_INPUT_FORMAT] = "tfrecord, raw or lines",
+    [ARG_FORMAT] = "text, json, tfrecord, raw or lines",
+    [ARG_RECORD_TYPE] = "example, sequence_example, event, debug_event, protobuf or bytes",
 };
 
 void args_refuse(const struct command *command, const char *format, ...)
@@ -91,8 +92,12 @@ static bool set_value(const struct arg_option *option, const char *text)
     case ARG_GENERATION:
         *number = strtoull(text, NULL, 16);
         return strlen(text) == 16 && strspn(text, "0123456789abcdefABCDEF") == 16 && *number > 0;
+    case ARG_INPUT_FORMAT:
+        return format_parse(text, option->value) && !format_decodes(*(enum format *)option->value);
     case ARG_FORMAT:
         return format_parse(text, option->value);
+    case ARG_RECORD_TYPE:
+        return rec_type_parse(text, option->value);
     }
     return false;
 }
@@ -185,4 +190,19 @@ void args_need_daemon(const struct command *command, const struct args *args)
                     "%s: bad_request: %s needs a daemon; serve the file with recordd, and name it "
                     "as recordd://HOST:PORT/FILE",
                     args->target.text, command->name);
+}
+
+struct arg_option args_type_option(struct output_choice *choice)
+{
+    return (struct arg_option){
+        "--type", "TYPE", ARG_RECORD_TYPE, &choice->type,
+        "decode as example, sequence_example, event,\n"
+        "                      debug_event, protobuf or bytes (default: guess)"};
+}
+
+void args_check_output(const struct command *command, struct output_choice choice)
+{
+    if (choice.type != REC_TYPE_GUESS && choice.format != FORMAT_UNSET &&
+        !format_decodes(choice.format))
+        args_refuse(command, "--type goes with --format text or json");
 }

@@ -3,6 +3,7 @@
 #define CLI_ARGS_H
 
 #include "cli/command.h"
+#include "cli/output.h"
 #include "cli/target.h"
 
 /* No number on a command line has these values, so they can mark an option as not given. */
@@ -10,15 +11,17 @@
 #define ARG_NO_INDEX INT64_MIN
 
 enum arg_type {
-    ARG_FLAG,       /* bool */
-    ARG_TEXT,       /* const char * */
-    ARG_NUMBER,     /* uint64_t */
-    ARG_POSITIVE,   /* uint64_t, at least 1 */
-    ARG_INDEX,      /* int64_t */
-    ARG_SIZE,       /* uint64_t bytes, at least 1 */
-    ARG_SECONDS,    /* uint64_t milliseconds, at least 1 */
-    ARG_GENERATION, /* uint64_t, at least 1 */
-    ARG_FORMAT      /* enum format */
+    ARG_FLAG,         /* bool */
+    ARG_TEXT,         /* const char * */
+    ARG_NUMBER,       /* uint64_t */
+    ARG_POSITIVE,     /* uint64_t, at least 1 */
+    ARG_INDEX,        /* int64_t */
+    ARG_SIZE,         /* uint64_t bytes, at least 1 */
+    ARG_SECONDS,      /* uint64_t milliseconds, at least 1 */
+    ARG_GENERATION,   /* uint64_t, at least 1 */
+    ARG_INPUT_FORMAT, /* enum format, one that does not decode */
+    ARG_FORMAT,       /* enum format */
+    ARG_RECORD_TYPE   /* rec_type */
 };
 
 /* A list of options ends with a zeroed one. */
@@ -41,6 +44,9 @@ void args_parse(const struct command *command, const struct arg_option *options,
                 char **words, struct args *args);
 void args_need_no_operands(const struct command *command, const struct args *args);
 void args_need_daemon(const struct command *command, const struct args *args);
+/* --type, which args_check_output() refuses beside a format that does not decode. */
+struct arg_option args_type_option(struct output_choice *choice);
+void args_check_output(const struct command *command, struct output_choice choice);
 bool args_is_help(const char *word);
 
 /* Reports wrong usage, of `command` unless that is NULL, and exits. */

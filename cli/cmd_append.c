@@ -87,7 +87,7 @@ static int run(int count, char **words)
     const char *producer = NULL;
     uint64_t sequence = ARG_NO_NUMBER;
     const struct arg_option options[] = {
-        {"--format", "FORMAT", ARG_FORMAT, &format, "raw (default), tfrecord or lines"},
+        {"--format", "FORMAT", ARG_INPUT_FORMAT, &format, "raw (default), tfrecord or lines"},
         {"--expect-offset", "N", ARG_NUMBER, &request.fields.expect_offset,
          "append only if the file ends at byte N"},
         {"--producer", "ID", ARG_TEXT, &producer, "this writer's name; makes a repeat harmless"},

@@ -6,13 +6,14 @@
 
 static int run(int count, char **words)
 {
-    enum format format = FORMAT_TFRECORD;
+    struct output_choice choice = {0};
     int64_t index = ARG_NO_INDEX;
     uint64_t offset = ARG_NO_NUMBER;
     uint64_t limit = UINT64_MAX;
     struct args args;
     const struct arg_option options[] = {
-        {"--format", "FORMAT", ARG_FORMAT, &format, "tfrecord (default), raw or lines"},
+        {"--format", "FORMAT", ARG_FORMAT, &choice.format, "text, json, tfrecord, raw or lines"},
+        args_type_option(&choice),
         {"--index", "N", ARG_INDEX, &index, "start at record N; negative counts from the end"},
         {"--offset", "N", ARG_NUMBER, &offset, "start at the record at byte N"},
         {"--count", "N", ARG_POSITIVE, &limit, "write at most N records"},
@@ -21,6 +22,7 @@ static int run(int count, char **words)
         {0},
     };
     args_parse(&cat_command, options, count, words, &args);
+    args_check_output(&cat_command, choice);
     args_take_targets(&cat_command, &args, args.operand_count);
     if (index != ARG_NO_INDEX && offset != ARG_NO_NUMBER)
         args_refuse(&cat_command, "give --index or --offset, not both");
@@ -32,7 +34,7 @@ static int run(int count, char **words)
     struct target *target = target_open(&args.target);
     if (!target)
         return EXIT_FAILURE;
-    output_start(format);
+    output_start(choice, FORMAT_TFRECORD);
     rec_error err;
     rec_status status = target->ops->read(target, from, limit, output_record, &err);
     /* Reaching the end is success, but a start beyond it is a mistake. */
@@ -46,8 +48,9 @@ const struct command cat_command = {
     .summary = "write records in order",
     .operands = "TARGET...",
     .description =
-        "Writes verified records in order: as a plain TFRecord stream, as bare payloads\n"
-        "(raw), or each with a newline (lines). A terminal gets one escaped line per\n"
-        "record. A break in the file is an error, after the records before it.\n",
+        "Writes verified records in order: decoded for people (text, the default on a\n"
+        "terminal) or as a line of JSON each, as a plain TFRecord stream (the default\n"
+        "elsewhere), as bare payloads (raw), or each with a newline (lines). A break in\n"
+        "the file is an error, after the records before it.\n",
     .run = run,
 };

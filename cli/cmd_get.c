@@ -41,13 +41,13 @@ static rec_status get_listed(struct target *target, const struct args *args, rec
 
 static int run(int count, char **words)
 {
-    enum format format = FORMAT_UNSET;
+    struct output_choice choice = {0};
     int64_t index = ARG_NO_INDEX;
     uint64_t offset = ARG_NO_NUMBER;
     struct args args;
     const struct arg_option options[] = {
-        {"--format", "FORMAT", ARG_FORMAT, &format,
-         "raw (default for one), tfrecord (for several) or lines"},
+        {"--format", "FORMAT", ARG_FORMAT, &choice.format, "text, json, tfrecord, raw or lines"},
+        args_type_option(&choice),
         {"--index", "N", ARG_INDEX, &index, "record N"},
         {"--offset", "N", ARG_NUMBER, &offset, "the record that starts at byte N"},
         args_partial_option(&args),
@@ -57,13 +57,12 @@ static int run(int count, char **words)
     args_parse(&get_command, options, count, words, &args);
     args_take_targets(&get_command, &args, count_targets(&args));
     check_choice(&args, index, offset);
-    if (format == FORMAT_UNSET)
-        format = args.operand_count > 1 ? FORMAT_TFRECORD : FORMAT_RAW;
+    args_check_output(&get_command, choice);
 
     struct target *target = target_open(&args.target);
     if (!target)
         return EXIT_FAILURE;
-    output_start(format);
+    output_start(choice, args.operand_count > 1 ? FORMAT_TFRECORD : FORMAT_RAW);
     rec_error err;
     if (args.operand_count > 0)
         return target_finish(target, get_listed(target, &args, &err), &err);
@@ -79,6 +78,7 @@ const struct command get_command = {
     .operands = "TARGET... (INDEX... | --index N | --offset N)",
     .description =
         "Writes verified records in the order given. Indexes count from 0, and negative\n"
-        "ones from the end: -1 is the last. A terminal gets one escaped line per record.\n",
+        "ones from the end: -1 is the last. The default format is text on a terminal;\n"
+        "elsewhere it is raw for one record, and tfrecord for several.\n",
     .run = run,
 };

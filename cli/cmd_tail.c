@@ -5,9 +5,11 @@
 
 #include <stdlib.h>
 
-static bool ignore_record(const rec_record *record)
+static bool ignore_record(const rec_record *record, const char *file, uint64_t offset)
 {
     (void)record;
+    (void)file;
+    (void)offset;
     return true;
 }
 
@@ -32,19 +34,21 @@ static rec_status write_last(struct target *target, uint64_t last, rec_error *er
 
 static int run(int count, char **words)
 {
-    enum format format = FORMAT_TFRECORD;
+    struct output_choice choice = {0};
     uint64_t last = 10;
     bool follows = false;
     const struct arg_option options[] = {
         {"-n", "N", ARG_NUMBER, &last, "start N records before the end (default 10)"},
         {"-f", NULL, ARG_FLAG, &follows, "follow: go on with each record that arrives"},
-        {"--format", "FORMAT", ARG_FORMAT, &format, "tfrecord (default), raw or lines"},
+        {"--format", "FORMAT", ARG_FORMAT, &choice.format, "text, json, tfrecord, raw or lines"},
+        args_type_option(&choice),
         {0},
     };
     struct args args;
     args_parse(&tail_command, options, count, words, &args);
+    args_check_output(&tail_command, choice);
     args_need_no_operands(&tail_command, &args);
-    output_start(format);
+    output_start(choice, FORMAT_TFRECORD);
     if (follows)
         return (args.target.is_remote ? follow_remote : follow_local)(&args.target, last);
 

@@ -12,7 +12,7 @@ uint64_t cursor_init(struct cursor *cursor, uint64_t records, uint64_t last)
     return last < records ? records - last : 0;
 }
 
-bool cursor_deliver(struct cursor *cursor, const rec_record *record)
+bool cursor_deliver(struct cursor *cursor, const rec_record *record, const char *file)
 {
     bool is_muted = cursor->is_muted;
     *cursor = (struct cursor){
@@ -21,7 +21,7 @@ bool cursor_deliver(struct cursor *cursor, const rec_record *record)
         .latest_offset = cursor->offset,
         .latest_crc = record->stored_crc,
     };
-    return is_muted || output_record(record);
+    return is_muted || output_record(record, file, cursor->latest_offset);
 }
 
 bool cursor_is_latest(const struct cursor *cursor, const rec_record *record)

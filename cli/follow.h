@@ -24,7 +24,7 @@ struct cursor {
 /* Returns the index of the first record to read, in a file of `records`. */
 uint64_t cursor_init(struct cursor *cursor, uint64_t records, uint64_t last);
 /* Writes the record at cursor->offset, and moves past it. False once the output has failed. */
-bool cursor_deliver(struct cursor *cursor, const rec_record *record);
+bool cursor_deliver(struct cursor *cursor, const rec_record *record, const char *file);
 /* Whether `record`, read afresh at cursor->latest_offset, is the one that was there. */
 bool cursor_is_latest(const struct cursor *cursor, const rec_record *record);
 

@@ -7,6 +7,7 @@
 #define READ_AHEAD (128 * 1024)
 
 struct follower {
+    const char *name;
     struct growing growing;
     rec_reader_options options;
     rec_reader *reader;
@@ -76,7 +77,7 @@ static rec_status drain(struct follower *follower, rec_error *err)
         if (follower->growing.is_rewritten)
             status = resume(follower, err);
         else if (follow_is_end(status) ||
-                 (status == REC_OK && !cursor_deliver(&follower->cursor, &record)))
+                 (status == REC_OK && !cursor_deliver(&follower->cursor, &record, follower->name)))
             return REC_OK;
         if (status != REC_OK)
             return status;
@@ -100,7 +101,7 @@ static rec_status follow(struct follower *follower, rec_error *err)
 int follow_local(const struct target_spec *spec, uint64_t last)
 {
     struct follower follower = {
-        .options = {.buffer_size = READ_AHEAD, .max_record = spec->max_record}};
+        .name = spec->text, .options = {.buffer_size = READ_AHEAD, .max_record = spec->max_record}};
     rec_error err;
     rec_status status = growing_init(&follower.growing, spec->text, &err);
     if (status == REC_OK)

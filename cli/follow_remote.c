@@ -12,6 +12,7 @@
 #define MAX_RETRY_MS 1000
 
 struct follower {
+    const char *name;
     struct client *client;
     struct wire_read next;
     struct cursor cursor;
@@ -45,7 +46,7 @@ static bool deliver(struct follower *follower, struct wire_span *span)
     follower->next.position = (int64_t)span->next_offset;
     follower->cursor.offset = span->offset;
     for (rec_record record; client_next_record(&span->frames, &record);) {
-        if (!cursor_deliver(&follower->cursor, &record))
+        if (!cursor_deliver(&follower->cursor, &record, follower->name))
             return false;
     }
     return output_flush();
@@ -134,7 +135,7 @@ static rec_status follow(struct follower *follower, const struct target_spec *sp
 
 int follow_remote(const struct target_spec *spec, uint64_t last)
 {
-    struct follower follower = {0};
+    struct follower follower = {.name = remote_name(spec, NULL)};
     rec_error err;
     rec_status status = remote_client_new(spec, &follower.client, &err);
     if (status == REC_OK)

@@ -81,12 +81,17 @@ static rec_status check_offset(struct local *local, uint64_t offset, rec_error *
                     offset, number, start);
 }
 
-static rec_status read_next(struct local *local, uint64_t *offset, rec_record *record,
-                            rec_error *err)
+/* Returns whether to go on. */
+static bool deliver_next(struct local *local, uint64_t *offset, target_sink *sink,
+                         rec_status *status, rec_error *err)
 {
-    rec_status status = rec_reader_read(local->reader, offset, record, err);
-    local->target.delivered += status == REC_OK;
-    return status;
+    uint64_t start = *offset;
+    rec_record record;
+    *status = rec_reader_read(local->reader, offset, &record, err);
+    if (*status != REC_OK)
+        return false;
+    local->target.delivered++;
+    return sink(&record, local->target.name, start);
 }
 
 static rec_status local_read(struct target *target, struct position from, uint64_t count,
@@ -99,9 +104,7 @@ static rec_status local_read(struct target *target, struct position from, uint64
         status = from.by == WIRE_BY_INDEX ? locate_index(local, from.value, &offset, err)
                                           : check_offset(local, offset, err);
     for (; status == REC_OK && count > 0; count--) {
-        rec_record record;
-        status = read_next(local, &offset, &record, err);
-        if (status == REC_OK && !sink(&record))
+        if (!deliver_next(local, &offset, sink, &status, err))
             break;
     }
     return status;
@@ -114,11 +117,8 @@ static rec_status local_pick(struct target *target, const int64_t *indexes, size
     rec_status status = REC_OK;
     for (size_t i = 0; status == REC_OK && i < count; i++) {
         uint64_t offset;
-        rec_record record;
         status = locate_index(local, indexes[i], &offset, err);
-        if (status == REC_OK)
-            status = read_next(local, &offset, &record, err);
-        if (status == REC_OK && !sink(&record))
+        if (status == REC_OK && !deliver_next(local, &offset, sink, &status, err))
             break;
     }
     return status;

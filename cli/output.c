@@ -13,19 +13,28 @@
 #include <unistd.h>
 
 #define MAX_CHARACTER 4
+/* For unpacking one record. A hostile one would take over a hundred times its size. */
+#define DECODE_MEMORY ((size_t)2 << 30)
 
 /* There is one standard output, and only the main thread writes to it. */
 static struct {
     enum format format;
+    rec_type type;
     int write_errno;
+    size_t decode_memory;   /* in use */
+    rec_error decode_error; /* its status is REC_OK until a record cannot be decoded */
+    char decode_file[REPORT_SIZE];
     char buffer[64 * 1024];
 } output;
 
 bool format_parse(const char *name, enum format *format)
 {
-    static const char *const names[] = {
-        [FORMAT_TFRECORD] = "tfrecord", [FORMAT_RAW] = "raw", [FORMAT_LINES] = "lines"};
-    for (enum format known = FORMAT_TFRECORD; known <= FORMAT_LINES; known++) {
+    static const char *const names[] = {[FORMAT_TFRECORD] = "tfrecord",
+                                        [FORMAT_RAW] = "raw",
+                                        [FORMAT_LINES] = "lines",
+                                        [FORMAT_JSON] = "json",
+                                        [FORMAT_TEXT] = "text"};
+    for (enum format known = FORMAT_TFRECORD; known <= FORMAT_TEXT; known++) {
         if (strcmp(name, names[known]) == 0) {
             *format = known;
             return true;
@@ -34,9 +43,15 @@ bool format_parse(const char *name, enum format *format)
     return false;
 }
 
-void output_start(enum format format)
+void output_start(struct output_choice choice, enum format usual)
 {
-    output.format = isatty(STDOUT_FILENO) ? FORMAT_ESCAPED : format;
+    bool is_terminal = isatty(STDOUT_FILENO);
+    output.type = choice.type;
+    output.format = choice.format;
+    if (choice.format == FORMAT_UNSET)
+        output.format = is_terminal || choice.type != REC_TYPE_GUESS ? FORMAT_TEXT : usual;
+    else if (is_terminal && !format_decodes(choice.format))
+        output.format = FORMAT_ESCAPED;
     setvbuf(stdout, output.buffer, _IOFBF, sizeof output.buffer);
 }
 
@@ -67,9 +82,62 @@ static size_t put_character(const uint8_t *at, size_t left)
     return length;
 }
 
-bool output_record(const rec_record *record)
+static rec_status put_decoded(void *context, const void *bytes, size_t size, rec_error *err)
 {
-    if (output.format == FORMAT_TFRECORD) {
+    (void)context;
+    put(bytes, size);
+    if (output.write_errno)
+        return rec_fail_errno(err, output.write_errno, REC_NO_OFFSET, "cannot write");
+    return REC_OK;
+}
+
+static rec_status take_memory(void *context, size_t size, rec_error *err)
+{
+    (void)context;
+    if (size > DECODE_MEMORY - output.decode_memory)
+        return rec_fail(err, REC_TOO_LARGE, REC_NO_OFFSET,
+                        "Decoding the record would take over %zu GiB of memory",
+                        DECODE_MEMORY >> 30);
+    output.decode_memory += size;
+    return REC_OK;
+}
+
+static void give_memory(void *context, size_t size)
+{
+    (void)context;
+    output.decode_memory -= size;
+}
+
+static void decode(const rec_record *record, const char *file, uint64_t offset)
+{
+    static const rec_budget budget = {take_memory, give_memory, NULL};
+    rec_decode_options options = {
+        .format = output.format == FORMAT_JSON ? REC_FORMAT_JSON : REC_FORMAT_TEXT,
+        .type = output.type,
+        .file_name = file,
+        .budget = &budget,
+    };
+    rec_error err;
+    rec_sink sink = {put_decoded, NULL};
+    rec_status status = rec_decode(record->data, record->size, offset, &options, sink, &err);
+    if (status == REC_OK || output.write_errno)
+        return;
+    output.decode_error = err;
+    snprintf(output.decode_file, sizeof output.decode_file, "%s", file);
+}
+
+static bool is_sound(void)
+{
+    return !output.write_errno && output.decode_error.status == REC_OK;
+}
+
+bool output_record(const rec_record *record, const char *file, uint64_t offset)
+{
+    if (!is_sound())
+        return false;
+    if (format_decodes(output.format)) {
+        decode(record, file, offset);
+    } else if (output.format == FORMAT_TFRECORD) {
         put(record->data - REC_HEADER_SIZE, record->size + REC_FRAME_OVERHEAD);
     } else if (output.format == FORMAT_ESCAPED) {
         for (size_t done = 0; done < record->size;)
@@ -79,14 +147,14 @@ bool output_record(const rec_record *record)
     }
     if (output.format == FORMAT_LINES || output.format == FORMAT_ESCAPED)
         put("\n", 1);
-    return !output.write_errno;
+    return is_sound();
 }
 
 bool output_flush(void)
 {
     if (!output.write_errno && fflush(stdout) != 0)
         output.write_errno = errno;
-    return !output.write_errno;
+    return is_sound();
 }
 
 bool output_pause(int ms)
@@ -95,13 +163,15 @@ bool output_pause(int ms)
         raise(SIGPIPE);
         output.write_errno = EPIPE;
     }
-    return !output.write_errno;
+    return is_sound();
 }
 
 int output_finish(void)
 {
     if (output_flush() && !ferror(stdout))
         return EXIT_SUCCESS;
+    if (output.decode_error.status != REC_OK)
+        return report_error(output.decode_file, &output.decode_error);
     rec_error err;
     rec_fail_errno(&err, output.write_errno ? output.write_errno : EIO, REC_NO_OFFSET,
                    "cannot write");

@@ -2,27 +2,40 @@
 #ifndef CLI_OUTPUT_H
 #define CLI_OUTPUT_H
 
-#include "record.h"
+#include "record_decode.h"
 
 enum format {
     FORMAT_UNSET,
     FORMAT_TFRECORD,
     FORMAT_RAW,
     FORMAT_LINES,
-    FORMAT_ESCAPED /* a line of harmless text per record, which is all that a terminal gets */
+    FORMAT_JSON,
+    FORMAT_TEXT,
+    FORMAT_ESCAPED /* a line of harmless text per record: on a terminal, for the first three */
 };
 
 bool format_parse(const char *name, enum format *format);
 
-/* Call before anything is written. */
-void output_start(enum format format);
-/* A target_sink. Returns false once a write has failed, which output_finish() reports. */
-bool output_record(const rec_record *record);
+static inline bool format_decodes(enum format format)
+{
+    return format == FORMAT_JSON || format == FORMAT_TEXT;
+}
+
+/* What the command line chose, if anything. */
+struct output_choice {
+    enum format format;
+    rec_type type;
+};
+
+/* Call before anything is written. With no choice, a terminal gets text, and others `usual`. */
+void output_start(struct output_choice choice, enum format usual);
+/* A target_sink. Returns false once decoding or a write has failed; output_finish() reports it. */
+bool output_record(const rec_record *record, const char *file, uint64_t offset);
 /* Hands over what has been written. Returns false as output_record() does. */
 bool output_flush(void);
 /* Flushes and sleeps. A pipe whose reader has left counts as a failed write, with its SIGPIPE. */
 bool output_pause(int ms);
-/* Flushes, reports any failed write to standard output, and returns the exit status. */
+/* Flushes, reports any failure to decode or write, and returns the exit status. */
 int output_finish(void);
 
 #endif

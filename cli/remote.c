@@ -19,7 +19,7 @@ struct remote {
     struct client *client;
     struct wire_file file; /* its generation is 0 until the first reply */
     bool is_set;           /* then the generation is a snapshot */
-    uint64_t set_records;
+    struct remote_shards shards;
 };
 
 rec_status remote_client_new(const struct target_spec *spec, struct client **client, rec_error *err)
@@ -45,11 +45,12 @@ static rec_status name_failure(struct remote *remote, rec_status status)
     return status;
 }
 
-static void pin_set(struct remote *remote, const struct wire_dataset_reply *set)
+static rec_status pin_set(struct remote *remote, const struct wire_dataset_reply *set,
+                          rec_error *err)
 {
     remote->is_set = true;
     remote->file.generation = set->snapshot;
-    remote->set_records = set->records;
+    return remote_shards_init(&remote->shards, set, err);
 }
 
 /* With --partial, even a file is opened as a data set. */
@@ -64,7 +65,7 @@ static rec_status prepare(struct remote *remote, rec_error *err)
     rec_status status = remote_set_open(remote->spec, remote->client, &set, err);
     progress_stop();
     if (status == REC_OK)
-        pin_set(remote, &set);
+        status = pin_set(remote, &set, err);
     return name_failure(remote, status);
 }
 
@@ -76,8 +77,8 @@ static bool became_set(struct remote *remote, rec_status *status, rec_error *err
                   remote_set_retry(remote->spec, remote->client, status, &set, err);
     progress_stop();
     if (is_set)
-        pin_set(remote, &set);
-    return is_set;
+        *status = pin_set(remote, &set, err);
+    return is_set && *status == REC_OK;
 }
 
 static uint64_t smaller(uint64_t a, uint64_t b)
@@ -98,7 +99,7 @@ static rec_status remote_measure(struct target *target, struct target_extent *ex
     if (status != REC_OK)
         return name_failure(remote, status);
     if (remote->is_set) {
-        *extent = (struct target_extent){.records = remote->set_records};
+        *extent = (struct target_extent){.records = remote->shards.records};
         return REC_OK;
     }
     remote->file.generation = info.generation;
@@ -125,6 +126,24 @@ static rec_status read_span(struct remote *remote, struct wire_read request, str
     return status == REC_OK ? client_dataset_read(remote->client, 0, &request, span, err) : status;
 }
 
+/* `offset` holds unless the record is the first of a shard, and is moved past it. */
+static bool deliver(struct remote *remote, const rec_record *record, int64_t index,
+                    uint64_t *offset, target_sink *sink)
+{
+    const char *file = remote->target.name;
+    if (remote->is_set) {
+        uint64_t record_no = (uint64_t)index + (index < 0 ? remote->shards.records : 0);
+        const struct remote_shard *shard = remote_shards_find(&remote->shards, record_no);
+        file = shard ? shard->path : file;
+        if (shard && shard->start == record_no)
+            *offset = 0;
+    }
+    uint64_t start = *offset;
+    *offset += record->size + REC_FRAME_OVERHEAD;
+    remote->target.delivered++;
+    return sink(record, file, start);
+}
+
 static rec_status remote_read(struct target *target, struct position from, uint64_t count,
                               target_sink *sink, rec_error *err)
 {
@@ -147,8 +166,7 @@ static rec_status remote_read(struct target *target, struct position from, uint6
         step = 1 + READ_BYTES / (span.frames.size / span.count);
 
         for (rec_record record; client_next_record(&span.frames, &record);) {
-            target->delivered++;
-            if (!sink(&record))
+            if (!deliver(remote, &record, (int64_t)span.index++, &span.offset, sink))
                 return REC_OK;
         }
     }
@@ -206,8 +224,8 @@ static rec_status remote_pick(struct target *target, const int64_t *indexes, siz
                 *err = batch.first_error;
                 return name_failure(remote, err->status);
             }
-            target->delivered++;
-            if (!sink(&batch.items[i].record))
+            uint64_t offset = batch.items[i].offset;
+            if (!deliver(remote, &batch.items[i].record, indexes[done + i], &offset, sink))
                 return REC_OK;
         }
     }
@@ -217,6 +235,7 @@ static rec_status remote_pick(struct target *target, const int64_t *indexes, siz
 static void remote_free(struct target *target)
 {
     struct remote *remote = (struct remote *)target;
+    remote_shards_fini(&remote->shards);
     client_free(remote->client);
     free(remote);
 }

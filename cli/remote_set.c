@@ -2,6 +2,7 @@
 #include "cli/remote_set.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 rec_status remote_set_open(const struct target_spec *spec, struct client *client,
@@ -38,4 +39,45 @@ bool remote_set_retry(const struct target_spec *spec, struct client *client, rec
         *status == REC_NOT_RECORD_FILE)
         *err = as_file;
     return *status == REC_OK;
+}
+
+rec_status remote_shards_init(struct remote_shards *shards, const struct wire_dataset_reply *set,
+                              rec_error *err)
+{
+    *shards = (struct remote_shards){.records = set->records};
+    shards->list = calloc((size_t)set->shards.count + 1, sizeof *shards->list);
+    if (!shards->list)
+        return rec_fail(err, REC_BUSY, REC_NO_OFFSET, "out of memory");
+    const uint8_t *cursor = set->shards.entries.data;
+    for (uint64_t start = 0; shards->count < set->shards.count; shards->count++) {
+        struct wire_shard shard;
+        wire_next_shard(&cursor, &shard);
+        shards->list[shards->count].start = start;
+        start += shard.records;
+        if (asprintf(&shards->list[shards->count].path, "%.*s%.*s", (int)set->folder.size,
+                     set->folder.text, (int)shard.name.size, shard.name.text) < 0)
+            return rec_fail(err, REC_BUSY, REC_NO_OFFSET, "out of memory");
+    }
+    return REC_OK;
+}
+
+void remote_shards_fini(struct remote_shards *shards)
+{
+    for (size_t i = 0; i < shards->count; i++)
+        free(shards->list[i].path);
+    free(shards->list);
+}
+
+const struct remote_shard *remote_shards_find(const struct remote_shards *shards,
+                                              uint64_t record_no)
+{
+    size_t after = 0;
+    for (size_t end = shards->count; after < end;) {
+        size_t middle = after + (end - after) / 2;
+        if (shards->list[middle].start <= record_no)
+            after = middle + 1;
+        else
+            end = middle;
+    }
+    return after > 0 ? &shards->list[after - 1] : NULL;
 }

@@ -18,4 +18,24 @@ rec_status remote_set_open(const struct target_spec *spec, struct client *client
 bool remote_set_retry(const struct target_spec *spec, struct client *client, rec_status *status,
                       struct wire_dataset_reply *set, rec_error *err);
 
+struct remote_shard {
+    char *path;
+    uint64_t start; /* its first record's number */
+};
+
+/* A copy of a data set's list, which outlasts the reply. */
+struct remote_shards {
+    struct remote_shard *list;
+    size_t count;
+    uint64_t records;
+};
+
+/* Call remote_shards_fini() whatever the result. */
+rec_status remote_shards_init(struct remote_shards *shards, const struct wire_dataset_reply *set,
+                              rec_error *err);
+void remote_shards_fini(struct remote_shards *shards);
+/* The shard that has this record; NULL if there are no shards. */
+const struct remote_shard *remote_shards_find(const struct remote_shards *shards,
+                                              uint64_t record_no);
+
 #endif

@@ -34,8 +34,11 @@ struct target_extent {
     rec_error state; /* its status is REC_OK unless the file is known to be cut or damaged */
 };
 
-/* Takes a verified record, valid during the call. Returning false stops the reading, as REC_OK. */
-typedef bool target_sink(const rec_record *record);
+/*
+ * Takes a verified record, valid during the call, and the file or shard that has it at `offset`.
+ * Returning false stops the reading, as REC_OK.
+ */
+typedef bool target_sink(const rec_record *record, const char *file, uint64_t offset);
 
 struct target;
 

@@ -4,10 +4,10 @@
 #include "lib/decode/debug_event.pb-c.h"
 #include "lib/decode/event.pb-c.h"
 #include "lib/decode/example.pb-c.h"
-#include "lib/decode/field.h"
 #include "lib/decode/json.h"
 #include "lib/decode/message.h"
 #include "lib/decode/schemaless.h"
+#include "lib/decode/text.h"
 #include "lib/status.h"
 
 static const struct {
@@ -155,13 +155,31 @@ static void print_json(struct printer *printer, struct decoded *decoded, uint64_
     print_text(printer, "}\n");
 }
 
+static void print_for_people(struct printer *printer, const struct decoded *decoded,
+                             uint64_t offset)
+{
+    print_text(printer, "offset ");
+    print_unsigned(printer, offset);
+    print_text(printer, ": ");
+    print_text(printer, types[decoded->type].name);
+    print_text(printer, ", length ");
+    print_unsigned(printer, pb_size(decoded->payload));
+    print_char(printer, '\n');
+    if (decoded->message)
+        text_print_message(printer, decoded->message);
+    else if (decoded->type == REC_TYPE_PROTOBUF)
+        text_print_numbered(printer, decoded->payload);
+    else
+        text_print_payload(printer, decoded->payload);
+}
+
 rec_status rec_decode(const void *payload, size_t size, uint64_t offset,
                       const rec_decode_options *options, rec_sink sink, rec_error *err)
 {
     static const rec_decode_options defaults = {0};
     if (!options)
         options = &defaults;
-    if ((unsigned)options->type > REC_TYPE_BYTES || (unsigned)options->format > REC_FORMAT_JSON)
+    if ((unsigned)options->type > REC_TYPE_BYTES || (unsigned)options->format > REC_FORMAT_TEXT)
         return rec_fail(err, REC_BAD_REQUEST, offset, "There is no such type or format");
     struct decoded decoded = {.payload = pb_span_of(payload, size),
                               .type = options->type,
@@ -170,7 +188,10 @@ rec_status rec_decode(const void *payload, size_t size, uint64_t offset,
     if (status == REC_OK) {
         struct printer printer;
         printer_init(&printer, sink, err);
-        print_json(&printer, &decoded, offset);
+        if (options->format == REC_FORMAT_JSON)
+            print_json(&printer, &decoded, offset);
+        else
+            print_for_people(&printer, &decoded, offset);
         status = printer_flush(&printer);
     }
     arena_fini(&decoded.arena);
