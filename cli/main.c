@@ -21,6 +21,7 @@ static const struct command *const commands[] = {
     &repair_command,
     &convert_command,
     &index_command,
+    &trace_command,
     &bench_command,
     NULL,
 };
