@@ -19,6 +19,7 @@ struct sample {
     size_t visible;             /* the file is this much of `stored`, so that it can grow */
     struct byte_buffer content; /* all that can be decompressed */
     rec_status stream_end;      /* REC_OUT_OF_RANGE, REC_INCOMPLETE or REC_DATA_LOSS */
+    bool is_genuine;            /* what the compressor wrote, or a start of it */
     rec_file *file;
 };
 
@@ -95,8 +96,14 @@ static void store(struct sample *sample, struct recipe *recipe)
         add_compressed(sample, frames.data, split, style);
     add_compressed(sample, frames.data + split, frames.size - split, style);
     byte_buffer_fini(&frames);
+
+    struct byte_buffer sound = {0};
+    buffer_add(&sound, sample->stored.data, sample->stored.size);
     for (uint64_t left = take(recipe, 1) % 4; left > 0; left--)
         buffer_damage(&sample->stored, recipe);
+    sample->is_genuine = sample->stored.size <= sound.size &&
+                         same_bytes(sample->stored.data, sound.data, sample->stored.size);
+    byte_buffer_fini(&sound);
 }
 
 static int read_at(void *context, uint64_t offset, void *into, size_t size, size_t *done)
@@ -143,7 +150,6 @@ static rec_status inflate_all(struct sample *sample)
     return result == Z_BUF_ERROR ? REC_INCOMPLETE : REC_DATA_LOSS;
 }
 
-/* No checksum guards a block's size, so a cut cannot always be told from damage. */
 static rec_status unsnap_all(struct sample *sample)
 {
     struct recipe rest = {sample->stored.data, sample->stored.size};
@@ -152,7 +158,9 @@ static rec_status unsnap_all(struct sample *sample)
         struct recipe block = take_bytes(&rest, stored_size);
         const char *bytes = (const char *)block.next;
         size_t size = 0;
-        if (block.left < stored_size || snappy_validate_compressed_buffer(bytes, block.left) ||
+        if (block.left < stored_size)
+            return REC_INCOMPLETE;
+        if (snappy_validate_compressed_buffer(bytes, block.left) ||
             snappy_uncompressed_length(bytes, block.left, &size))
             return REC_DATA_LOSS;
         buffer_resize(&sample->content, sample->content.size + size);
@@ -202,11 +210,16 @@ static struct outcome expected(const struct sample *sample, bool verify)
     return outcome;
 }
 
+/* Inflaters differ in how soon they notice damage, but none may call it a clean end. */
+static bool may_be_damaged(const struct sample *sample)
+{
+    return sample->stream_end != REC_OUT_OF_RANGE && !sample->is_genuine;
+}
+
 static void check_outcome(const struct sample *sample, struct outcome got, bool verify)
 {
     struct outcome wanted = expected(sample, verify);
-    /* Inflaters differ in how soon they notice damage, but none may call it a clean end. */
-    if (sample->stream_end == REC_DATA_LOSS) {
+    if (may_be_damaged(sample)) {
         REQUIRE(got.status == REC_DATA_LOSS || got.status == REC_INCOMPLETE);
         return;
     }
@@ -230,7 +243,7 @@ static void check_reader(struct sample *sample, struct recipe *recipe)
             REQUIRE(same_bytes(record.data, sample->content.data + start, record.size));
         got.records++;
     }
-    if (got.status == REC_TOO_LARGE && sample->stream_end != REC_DATA_LOSS)
+    if (got.status == REC_TOO_LARGE && !may_be_damaged(sample))
         REQUIRE(get_le64(sample->content.data + got.end_offset) > REC_DEFAULT_MAX_RECORD);
     else if (got.status != REC_TOO_LARGE)
         check_outcome(sample, got, true);
@@ -291,7 +304,7 @@ static void check_inflater(struct sample *sample)
         }
         REQUIRE(rec_inflater_offset(inflater) == done);
     }
-    if (sample->stream_end == REC_DATA_LOSS)
+    if (may_be_damaged(sample))
         REQUIRE(status == REC_DATA_LOSS || status == REC_INCOMPLETE);
     else
         REQUIRE(status == sample->stream_end && done == sample->content.size);
@@ -304,7 +317,7 @@ static void check_salvage(struct sample *sample)
     struct outcome sound = expected(sample, true);
     rec_codec codec = REC_CODEC_AUTO;
     rec_status detected = rec_detect(sample->file, &codec, NULL);
-    if (sound.records > 0 && sample->stream_end != REC_DATA_LOSS)
+    if (sound.records > 0 && !may_be_damaged(sample))
         REQUIRE(detected == REC_OK && codec == sample->codec);
 
     rec_file *to = NULL;
