@@ -1,0 +1,101 @@
+// files.js: the list of files. Listing never indexes, so a file's state is known only once used.
+
+import { fileOf, getJson, showCurl } from "./api.js";
+import { badge, button, empty, fill, h, table } from "./dom.js";
+import { adjust, go, href } from "./route.js";
+import { count, nameText, percentEncode, size } from "./text.js";
+
+const PAGE_SIZE = 100;
+const CHECKS_AT_ONCE = 3;
+const COLUMNS = {
+  Name: ".name",
+  Size: ".number",
+  Records: ".number.optional",
+  Compression: ".optional",
+  State: "",
+};
+
+function linkTo(file) {
+  const name = nameText(file);
+  const split = name.lastIndexOf("/") + 1;
+  const parts = [h("span.muted", name.slice(0, split)), name.slice(split)];
+  return h("a", { href: href("records", { file }) }, parts);
+}
+
+class Row {
+  constructor(entry) {
+    this.file = fileOf(entry);
+    this.known = [h("span"), h("span"), h("span", h("span.muted", "–"))];
+    this.cells = [linkTo(this.file), size(entry.size), ...this.known];
+  }
+
+  describe({ records, compression, state, detail }) {
+    const mark = badge(state);
+    mark.title = detail ?? "";
+    [records === undefined ? "" : count(records), compression, mark].forEach((value, i) =>
+      fill(this.known[i], value),
+    );
+  }
+
+  async check(signal) {
+    try {
+      this.describe(await getJson("info", { file: this.file }, signal));
+    } catch (error) {
+      if (!signal.aborted) this.describe({ state: error.code, detail: error.message });
+    }
+  }
+}
+
+export function filesView() {
+  const cursorsBefore = new Map();
+  let page = null;
+
+  function check() {
+    const { rows, signal } = page;
+    const queue = rows.values();
+    const work = async () => {
+      for (const row of queue) if (!signal.aborted) await row.check(signal);
+    };
+    Array.from({ length: CHECKS_AT_ONCE }, work);
+  }
+
+  const label = "Names that start with…";
+  const input = () => adjust({ prefix: prefix.value, after: null });
+  const prefix = h("input", { type: "search", placeholder: label, "aria-label": label, input });
+  const title = "Index each file on this page, and show its state";
+  const checker = button("Check these files", check, { title, disabled: "" });
+  const back = button("‹ Previous", () => go({ after: cursorsBefore.get(page.after) }));
+  const forth = button("Next ›", () => go({ after: page.next }));
+  const pager = h("div.pager", { hidden: "" }, back, forth);
+  const output = h("div");
+
+  async function show(route, signal) {
+    const request = { prefix: route.params.prefix, after: route.params.after, limit: PAGE_SIZE };
+    if (document.activeElement !== prefix) prefix.value = route.text("prefix");
+    showCurl("files", request);
+    const [listing, trace] = await Promise.all([
+      getJson("files", request, signal),
+      getJson("trace", {}, signal),
+    ]);
+    const rows = listing.files.map((entry) => new Row(entry));
+    const used = new Map(trace.files.map((entry) => [percentEncode(fileOf(entry)), entry]));
+    rows.forEach((row, i) => {
+      const entry = used.get(percentEncode(row.file));
+      if (entry?.indexed && entry.size === listing.files[i].size) row.describe(entry);
+    });
+
+    page = { rows, signal, after: route.text("after"), next: listing.next };
+    cursorsBefore.set(page.next, page.after);
+    back.textContent = !page.after || cursorsBefore.has(page.after) ? "‹ Previous" : "« First";
+    back.disabled = !page.after;
+    forth.disabled = page.next === null;
+    pager.hidden = back.disabled && forth.disabled;
+    checker.disabled = rows.length === 0;
+    const nothing = request.prefix ? "No name starts like that." : "There are no record files here.";
+    const cells = rows.map((row) => row.cells);
+    fill(output, rows.length ? h("div.card", table(COLUMNS, cells)) : empty(nothing));
+  }
+
+  const element = h("div.stack", h("h1", "Files"), h("div.toolbar", prefix, checker, pager), output);
+  return { element, output, show };
+}
