@@ -1,5 +1,6 @@
 #include "daemon/banner.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <netdb.h>
 #include <stdio.h>
@@ -97,4 +98,13 @@ char *banner_compose_blocking(bool is_writable)
     print_curl_line(out, first_http);
     fclose(out);
     return must_have(text);
+}
+
+void banner_print_verdict(const struct options *options)
+{
+    fputs("The settings are valid.\n  path     ", stdout);
+    print_escaped(stdout, root_path());
+    printf(" (%s)\n  tokens   %s\n  threads  %" PRIu64 "\n  memory   %" PRIu64 "M\n",
+           options->writable ? "writable" : "read-only", access_needs_token() ? "needed" : "none",
+           options->threads, options->memory / MIB);
 }

@@ -5,52 +5,93 @@
 #include "daemon/banner.h"
 #include "daemon/base/log.h"
 #include "daemon/net/listener.h"
+#include "daemon/permissions.h"
+#include "daemon/reload.h"
 #include "daemon/server.h"
 #include "daemon/service/access.h"
 #include "daemon/store/cache/cache.h"
 #include "daemon/store/root.h"
 #include "daemon/store/write/journals.h"
+#include "daemon/supervisor.h"
 
 #define EXIT_USAGE 2
 
-static rec_status listen_on_all(enum protocol protocol, const struct texts *addresses,
-                                bool may_be_public, rec_error *err)
+static bool may_be_public(const struct options *options)
 {
+    return options->token_file || options->allow_anonymous;
+}
+
+static rec_status for_each_address(const struct options *options, enum protocol protocol,
+                                   rec_error *err)
+{
+    const struct texts *addresses = protocol == PROTOCOL_HTTP ? &options->http : &options->binary;
+    rec_status (*use)(enum protocol, const char *, bool, rec_error *) =
+        options->check_config ? listener_check : listener_add;
     rec_status status = REC_OK;
     for (size_t i = 0; status == REC_OK && i < addresses->count; i++)
-        status = listener_add(protocol, addresses->items[i], may_be_public, err);
+        status = use(protocol, addresses->items[i], may_be_public(options), err);
+    if (status == REC_OK && !listener_exists(protocol))
+        status = use(protocol, protocol == PROTOCOL_HTTP ? "127.0.0.1:7380" : "127.0.0.1:7381",
+                     false, err);
     return status;
 }
 
-static int serve(const struct options *options)
+static rec_status for_all_addresses(const struct options *options, rec_error *err)
 {
-    rec_error error;
-    bool may_be_public = options->token_file || options->allow_anonymous;
-    rec_status status = root_init(options->path, options->follow_symlinks, &error);
-    if (status == REC_OK && options->token_file)
-        status = access_load(options->token_file, &error);
+    rec_status status = for_each_address(options, PROTOCOL_HTTP, err);
+    return status == REC_OK ? for_each_address(options, PROTOCOL_BINARY, err) : status;
+}
+
+/* It creates, locks and binds nothing, so it can run beside the daemon that it checks for. */
+static rec_status check(const struct options *options, rec_error *err)
+{
+    rec_status status = for_all_addresses(options, err);
+    if (status == REC_OK)
+        status = server_check(options, err);
+    if (status == REC_OK)
+        banner_print_verdict(options);
+    return status;
+}
+
+static rec_status serve(const struct options *options, rec_error *err)
+{
+    rec_status status = reload_init(err);
+    if (status == REC_OK)
+        status = supervisor_adopt_sockets(may_be_public(options), err);
     if (status == REC_OK && options->writable)
-        status = journals_init(options->state_dir, &error);
-    bool has_files = status == REC_OK;
+        status = journals_init(options->state_dir, err);
     if (status == REC_OK)
-        status = listen_on_all(PROTOCOL_HTTP, &options->http, may_be_public, &error);
-    if (status == REC_OK)
-        status = listen_on_all(PROTOCOL_BINARY, &options->binary, may_be_public, &error);
+        status = for_all_addresses(options, err);
     if (status == REC_OK) {
         cache_init(options->cache_dir, options->cache_size);
         char *banner = banner_compose_blocking(options->writable);
-        status = server_run(options, banner, &error);
+        status = server_run(options, banner, err);
         free(banner);
         cache_fini();
     }
     listeners_abandon();
     journals_fini();
+    reload_fini();
+    return status;
+}
+
+static int run(const struct options *options)
+{
+    if (!permissions_allow_blocking(options->path, options->writable) ||
+        (options->token_file && !permissions_allow_blocking(options->token_file, false)))
+        return EXIT_FAILURE;
+    rec_error error;
+    rec_status status = root_init(options->path, options->follow_symlinks, &error);
+    if (status == REC_OK && options->token_file)
+        status = access_load_blocking(options->token_file, &error);
+    if (status == REC_OK)
+        status = options->check_config ? check(options, &error) : serve(options, &error);
     access_fini();
     root_fini();
     if (status == REC_OK)
         return EXIT_SUCCESS;
     log_error("%s", error.detail);
-    return has_files && status == REC_BAD_REQUEST ? EXIT_USAGE : EXIT_FAILURE;
+    return status == REC_BAD_REQUEST ? EXIT_USAGE : EXIT_FAILURE;
 }
 
 int main(int argc, char **argv)
@@ -58,16 +99,16 @@ int main(int argc, char **argv)
     struct options options;
     rec_error error;
     int result = EXIT_SUCCESS;
-    if (options_parse(&options, argc, argv, &error) != REC_OK) {
-        log_error("%s; see recordd --help", error.detail);
-        result = EXIT_USAGE;
+    if (options_parse_blocking(&options, argc, argv, &error) != REC_OK) {
+        log_error("%s", error.detail);
+        result = error.status == REC_BAD_REQUEST ? EXIT_USAGE : EXIT_FAILURE;
     } else if (options.help) {
         options_print_help();
     } else if (options.version) {
         puts("recordd " PACKAGE_VERSION);
     } else {
         log_set_level(options.log_level);
-        result = serve(&options);
+        result = run(&options);
     }
     options_fini(&options);
     return result;

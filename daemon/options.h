@@ -1,4 +1,4 @@
-/* options.h: the daemon's settings, from the command line. */
+/* options.h: the daemon's settings: flags, then the configuration file, then defaults. */
 #ifndef DAEMON_OPTIONS_H
 #define DAEMON_OPTIONS_H
 
@@ -16,6 +16,10 @@ struct range {
 };
 
 struct options {
+    int argc;
+    char **argv;
+    uint64_t on_command_line; /* see flag_bit() */
+
     char *path;
     struct texts http;
     struct texts binary;
@@ -26,6 +30,7 @@ struct options {
     char *token_file;
     char *profile_out;
     char *api_def;
+    char *config;
     struct range profile_range;
     enum log_level log_level;
     uint64_t threads;
@@ -34,16 +39,18 @@ struct options {
     uint64_t cache_size;
     uint64_t memory;
     uint64_t max_record;
+    bool is_token_file_a_credential;
     bool writable;
     bool allow_anonymous;
     bool follow_symlinks;
     bool profile_exit;
+    bool check_config;
     bool help;
     bool version;
 };
 
-/* Fills in the defaults too. Call options_fini() whatever the result. */
-rec_status options_parse(struct options *options, int argc, char **argv, rec_error *err);
+/* One thread at a time may call it. Call options_fini() whatever the result. */
+rec_status options_parse_blocking(struct options *options, int argc, char **argv, rec_error *err);
 void options_fini(struct options *options);
 void options_print_help(void);
 

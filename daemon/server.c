@@ -7,22 +7,25 @@
 #include <unistd.h>
 
 #include "daemon/base/log.h"
+#include "daemon/machine.h"
 #include "daemon/net/binary.h"
 #include "daemon/net/deadline.h"
 #include "daemon/net/http.h"
 #include "daemon/net/http_head.h"
 #include "daemon/net/listener.h"
+#include "daemon/reload.h"
 #include "daemon/service/service.h"
-#include "daemon/store/write/appender.h"
-#include "daemon/store/write/claim.h"
-
 #include "daemon/store/indexer.h"
 #include "daemon/store/mapping.h"
+#include "daemon/store/write/appender.h"
+#include "daemon/store/write/claim.h"
 #include "daemon/store/write/recovery.h"
+#include "daemon/supervisor.h"
 
 /* How long a client may take to read its last replies. Appends under way are always finished. */
 #define DRAIN_GRACE_MS 3000
 #define DRAIN_POLL_MS 5
+#define REPORT_DROPPED_MS 1000
 #define MAX_CACHED_NAMES 32768
 /* A shard of a data set in use takes about a KiB: so these take a quarter of --memory, or 32 MiB.
  */
@@ -36,6 +39,7 @@ struct loop_life {
 };
 
 static struct {
+    const struct options *options;
     const char *banner;
     unsigned max_connections;
     struct loop_life *lives;
@@ -43,6 +47,7 @@ static struct {
     atomic_uint draining; /* loops that may still send work to others */
     struct task open_task;
     uv_signal_t signals[2];
+    uv_timer_t log_timer;
     bool is_stopping;
 } server;
 
@@ -87,16 +92,26 @@ static void on_signal(uv_signal_t *signal, int number)
 {
     (void)signal;
     if (server.is_stopping && number == SIGINT) {
-        log_line("interrupted again: stopping at once");
+        log_error("interrupted again: stopping at once");
         _exit(1);
     }
     if (server.is_stopping)
         return;
     server.is_stopping = true;
+    log_info("stopping, once the requests under way are finished");
+    supervisor_stop();
+    reload_stop();
+    uv_close((uv_handle_t *)&server.log_timer, NULL);
     listeners_stop();
     indexer_stop();
     for (unsigned i = 0; i < loop_count(); i++)
         loop_post(loop_at(i), &server.lives[i].task, drain_loop);
+}
+
+static void report_dropped(uv_timer_t *timer)
+{
+    (void)timer;
+    log_report_dropped();
 }
 
 static void open_for_clients(struct task *task)
@@ -107,9 +122,13 @@ static void open_for_clients(struct task *task)
         uv_signal_init(loop_uv(), &server.signals[i]);
         uv_signal_start(&server.signals[i], on_signal, numbers[i]);
     }
+    reload_start(server.options);
+    uv_timer_init(loop_uv(), &server.log_timer);
+    uv_timer_start(&server.log_timer, report_dropped, REPORT_DROPPED_MS, REPORT_DROPPED_MS);
     listeners_start(server.max_connections);
     fputs(server.banner, stdout);
     fflush(stdout);
+    supervisor_start();
 }
 
 static void start_loop(void)
@@ -121,7 +140,8 @@ static void start_loop(void)
     service_start();
     binary_start();
     if (!http_start()) {
-        log_line("cannot start the HTTP server; lower --threads, or raise the limit on open files");
+        log_error(
+            "cannot start the HTTP server; lower --threads, or raise the limit on open files");
         _exit(1);
     }
     if (--server.starting == 0)
@@ -163,6 +183,12 @@ static struct service_options service_options_of(const struct options *options)
     };
 }
 
+rec_status server_check(const struct options *options, rec_error *err)
+{
+    struct service_options service = service_options_of(options);
+    return service_check_options(&service, err);
+}
+
 rec_status server_run(const struct options *options, const char *banner, rec_error *err)
 {
     uint64_t descriptors = raise_descriptor_limit();
@@ -175,7 +201,7 @@ rec_status server_run(const struct options *options, const char *banner, rec_err
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGIO, SIG_IGN);
     mappings_init();
-    pools_init(uv_available_parallelism(), descriptors);
+    pools_init(machine_cores(), descriptors);
     bufs_init(options->memory);
     views_init(descriptors / 4, max_u64(MIN_OPEN_SHARDS, options->memory / BYTES_PER_SHARD));
     /* Replaced handles linger while requests use them, so the caches leave them some room. */
@@ -185,6 +211,7 @@ rec_status server_run(const struct options *options, const char *banner, rec_err
     appender_init(descriptors / 32);
     deadlines_init(options->client_timeout_ms);
     heads_init(options->allow_host.items);
+    server.options = options;
     server.banner = banner;
     server.max_connections = connections_allowed(options->max_connections, descriptors);
     server.lives = must_zalloc(loop_count() * sizeof *server.lives);
@@ -205,6 +232,8 @@ rec_status server_run(const struct options *options, const char *banner, rec_err
     shards_fini();
     watches_fini();
     loops_fini();
+    supervisor_fini();
+    log_report_dropped();
     free(server.lives);
     return status;
 }

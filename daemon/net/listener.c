@@ -1,6 +1,7 @@
 #include "daemon/net/listener.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
@@ -18,11 +19,13 @@
 
 #define RETRY_ACCEPT_MS 100
 #define ACCEPTS_PER_TURN 64
+#define MAX_PER_NAME 4
 
 struct listener {
     enum protocol protocol;
     struct address address;
     int fd;
+    bool is_inherited; /* its socket file, if any, is not ours to remove */
     uv_poll_t poll;
 };
 
@@ -53,7 +56,9 @@ static bool is_local(const struct address *address)
     const struct sockaddr_in6 *v6 = (const struct sockaddr_in6 *)&address->storage;
     if (address->storage.ss_family == AF_INET)
         return ntohl(v4->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
-    return listener_unix_path(address) || IN6_IS_ADDR_LOOPBACK(&v6->sin6_addr);
+    if (address->storage.ss_family == AF_INET6)
+        return IN6_IS_ADDR_LOOPBACK(&v6->sin6_addr);
+    return listener_unix_path(address);
 }
 
 /* A socket file that nobody answers on was left by a crash. */
@@ -77,6 +82,13 @@ static void turn_on(int fd, int level, int option)
     setsockopt(fd, level, option, &on, sizeof on);
 }
 
+/* Accepted sockets inherit these. */
+static void tune_tcp(int fd)
+{
+    turn_on(fd, SOL_SOCKET, SO_KEEPALIVE);
+    turn_on(fd, IPPROTO_TCP, TCP_NODELAY);
+}
+
 /* Returns 0 or an errno value. */
 static int listen_on(struct listener *listener)
 {
@@ -88,10 +100,8 @@ static int listen_on(struct listener *listener)
     if (listener_unix_path(address)) {
         remove_dead_socket(address);
     } else {
-        /* Accepted sockets inherit the last two. */
         turn_on(fd, SOL_SOCKET, SO_REUSEADDR);
-        turn_on(fd, SOL_SOCKET, SO_KEEPALIVE);
-        turn_on(fd, IPPROTO_TCP, TCP_NODELAY);
+        tune_tcp(fd);
     }
     if (bind(fd, name, address->size) != 0 || listen(fd, SOMAXCONN) != 0 ||
         getsockname(fd, name, &address->size) != 0) {
@@ -103,40 +113,128 @@ static int listen_on(struct listener *listener)
     return 0;
 }
 
+static const char *flag_of(enum protocol protocol)
+{
+    return protocol == PROTOCOL_HTTP ? "--http" : "--binary";
+}
+
+static rec_status fail_public(const char *source, const char *text, rec_error *err)
+{
+    return rec_fail(err, REC_BAD_REQUEST, REC_NO_OFFSET,
+                    "%s %s would serve the files to the network; give --token-file, or "
+                    "--allow-anonymous if anyone there may use them",
+                    source, text);
+}
+
+static rec_status fail_too_many(rec_error *err)
+{
+    return rec_fail(err, REC_BAD_REQUEST, REC_NO_OFFSET, "at most %d addresses are allowed",
+                    MAX_LISTENERS);
+}
+
+static rec_status resolve(enum protocol protocol, const char *text, bool may_be_public,
+                          struct address addresses[MAX_PER_NAME], size_t *count, rec_error *err)
+{
+    rec_error cause;
+    if (address_resolve(text, protocol == PROTOCOL_HTTP ? 7380 : 7381, addresses, MAX_PER_NAME,
+                        count, &cause) != REC_OK)
+        return rec_fail(err, cause.status, REC_NO_OFFSET, "%s: %s", flag_of(protocol),
+                        cause.detail);
+    for (size_t i = 0; i < *count; i++) {
+        if (!may_be_public && !is_local(&addresses[i]))
+            return fail_public(flag_of(protocol), text, err);
+    }
+    return REC_OK;
+}
+
+rec_status listener_check(enum protocol protocol, const char *text, bool may_be_public,
+                          rec_error *err)
+{
+    struct address addresses[MAX_PER_NAME];
+    size_t count = 0;
+    return resolve(protocol, text, may_be_public, addresses, &count, err);
+}
+
+static bool is_inherited(enum protocol protocol, const struct address *address)
+{
+    for (const struct listener *at = listeners.all; at < listeners.all + listeners.count; at++) {
+        if (at->is_inherited && at->protocol == protocol && at->address.size == address->size &&
+            !memcmp(&at->address.storage, &address->storage, address->size))
+            return true;
+    }
+    return false;
+}
+
 rec_status listener_add(enum protocol protocol, const char *text, bool may_be_public,
                         rec_error *err)
 {
-    const char *flag = protocol == PROTOCOL_HTTP ? "--http" : "--binary";
-    struct address addresses[4];
+    struct address addresses[MAX_PER_NAME];
     size_t count = 0;
-    rec_error cause;
-    if (address_resolve(text, protocol == PROTOCOL_HTTP ? 7380 : 7381, addresses,
-                        COUNT_OF(addresses), &count, &cause) != REC_OK)
-        return rec_fail(err, cause.status, REC_NO_OFFSET, "%s: %s", flag, cause.detail);
-    unsigned count_before = listeners.count;
+    rec_status status = resolve(protocol, text, may_be_public, addresses, &count, err);
+    if (status != REC_OK)
+        return status;
     int error = 0;
+    bool has_any = false;
     bool is_fatal = false;
     for (size_t i = 0; i < count && !is_fatal; i++) {
-        if (!may_be_public && !is_local(&addresses[i]))
-            return rec_fail(err, REC_BAD_REQUEST, REC_NO_OFFSET,
-                            "%s %s would serve the files to the network; give --token-file, or "
-                            "--allow-anonymous if anyone there may use them",
-                            flag, text);
+        if (is_inherited(protocol, &addresses[i])) {
+            has_any = true;
+            continue;
+        }
         if (listeners.count == MAX_LISTENERS)
-            return rec_fail(err, REC_BAD_REQUEST, REC_NO_OFFSET, "at most %d addresses are allowed",
-                            MAX_LISTENERS);
+            return fail_too_many(err);
         struct listener *listener = &listeners.all[listeners.count];
         *listener = (struct listener){.protocol = protocol, .address = addresses[i]};
         error = listen_on(listener);
         listeners.count += !error;
+        has_any |= !error;
         /* A name may have an IPv6 address on a machine without IPv6. */
         is_fatal = error && error != EAFNOSUPPORT && error != EADDRNOTAVAIL;
     }
-    if (is_fatal || listeners.count == count_before)
+    if (is_fatal || !has_any)
         return rec_fail(err, REC_IO_ERROR, REC_NO_OFFSET,
                         "cannot listen on %s: %s; choose another address with %s", text,
-                        strerror(error), flag);
+                        strerror(error), flag_of(protocol));
     return REC_OK;
+}
+
+static int option_of(int fd, int option)
+{
+    int value = -1;
+    socklen_t size = sizeof value;
+    getsockopt(fd, SOL_SOCKET, option, &value, &size);
+    return value;
+}
+
+rec_status listener_inherit(enum protocol protocol, int fd, bool may_be_public, rec_error *err)
+{
+    struct address address = {.size = sizeof address.storage};
+    if (option_of(fd, SO_TYPE) != SOCK_STREAM || option_of(fd, SO_ACCEPTCONN) != 1 ||
+        getsockname(fd, (struct sockaddr *)&address.storage, &address.size) != 0)
+        return rec_fail(err, REC_BAD_REQUEST, REC_NO_OFFSET,
+                        "descriptor %d is not a listening stream socket; its unit needs "
+                        "ListenStream= and Accept=no",
+                        fd);
+    if (!may_be_public && !is_local(&address))
+        return fail_public("the socket passed for",
+                           protocol == PROTOCOL_HTTP ? "HTTP" : "the binary protocol", err);
+    if (listeners.count == MAX_LISTENERS)
+        return fail_too_many(err);
+    fcntl(fd, F_SETFL, O_NONBLOCK);
+    if (!listener_unix_path(&address))
+        tune_tcp(fd);
+    listeners.all[listeners.count++] =
+        (struct listener){.protocol = protocol, .address = address, .fd = fd, .is_inherited = true};
+    return REC_OK;
+}
+
+bool listener_exists(enum protocol protocol)
+{
+    for (unsigned i = 0; i < listeners.count; i++) {
+        if (listeners.all[i].protocol == protocol)
+            return true;
+    }
+    return false;
 }
 
 const struct address *listener_address(unsigned number, enum protocol *protocol)
@@ -156,6 +254,15 @@ static void adopt(struct task *task)
         binary_adopt(handoff->fd);
     census_leave();
     free(handoff);
+}
+
+static void log_client(enum protocol protocol, const struct address *peer)
+{
+    char host[INET6_ADDRSTRLEN] = "a Unix socket";
+    if (!listener_unix_path(peer))
+        uv_ip_name((const struct sockaddr *)&peer->storage, host, sizeof host);
+    log_debug("accepted %s connection from %s", protocol == PROTOCOL_HTTP ? "an HTTP" : "a binary",
+              host);
 }
 
 static void accept_clients(uv_poll_t *poll, int status, int events);
@@ -191,6 +298,8 @@ static void accept_clients(uv_poll_t *poll, int status, int events)
             close(fd);
             continue;
         }
+        if (log_is_debug())
+            log_client(listener->protocol, &peer);
         struct handoff *handoff = must_zalloc(sizeof *handoff);
         *handoff = (struct handoff){.protocol = listener->protocol, .fd = fd, .peer = peer};
         census_enter();
@@ -214,7 +323,7 @@ void listeners_start(unsigned max_connections)
 void listeners_abandon(void)
 {
     for (unsigned i = 0; i < listeners.count; i++) {
-        if (listener_unix_path(&listeners.all[i].address))
+        if (!listeners.all[i].is_inherited && listener_unix_path(&listeners.all[i].address))
             unlink(listener_unix_path(&listeners.all[i].address));
         close(listeners.all[i].fd);
     }

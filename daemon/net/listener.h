@@ -14,6 +14,12 @@ enum protocol {
 /* Binds every address that `text` stands for. Without `may_be_public`, only local ones. */
 rec_status listener_add(enum protocol protocol, const char *text, bool may_be_public,
                         rec_error *err);
+/* Whether listener_add() would accept the address. It binds nothing. */
+rec_status listener_check(enum protocol protocol, const char *text, bool may_be_public,
+                          rec_error *err);
+/* Takes over a socket that listens already. Adding its address later does nothing. */
+rec_status listener_inherit(enum protocol protocol, int fd, bool may_be_public, rec_error *err);
+bool listener_exists(enum protocol protocol);
 /* The address of listener `number`, with the port that it got; NULL past the last. */
 const struct address *listener_address(unsigned number, enum protocol *protocol);
 

@@ -1,19 +1,26 @@
 """The daemon's command line, and what it says at the start."""
 
+import os
+import pwd
 import re
 
 import pytest
 
 from support.frames import A, B
 from support.programs import RECORDD, run
+from support.resources import with_mounts
+
+USER = pwd.getpwuid(os.geteuid()).pw_name
+# Without its capabilities, even root is held to the modes of its files.
+UNPRIVILEGED = [*([] if os.geteuid() else ["setpriv", "--bounding-set=-all"]), RECORDD]
 
 
 @pytest.fixture
 def try_to_start(tmp_path):
-    def start(*arguments, status, http="127.0.0.1:0", binary="127.0.0.1:0"):
+    def start(*arguments, status, command=(RECORDD,), http="127.0.0.1:0", binary="127.0.0.1:0"):
         folders = ["--state-dir", tmp_path / "state", "--cache-dir", tmp_path / "cache"]
         listeners = ["--http", http, "--binary", binary]
-        result = run(RECORDD, *folders, *listeners, *arguments, status=status)
+        result = run(*command, *folders, *listeners, *arguments, status=status)
         assert result.returncode != 0
         assert b"Try:" not in result.stdout
         return result.stderr
@@ -53,8 +60,9 @@ def test_relative_path_starts_at_the_working_directory(root, serve):
         assert serve(path, cwd=root).connect("http").get("f", offset=0) == b"aaaa"
 
 
-def test_help_names_the_flags():
+def test_help_names_the_flags_and_fits_a_terminal():
     text = run(RECORDD, "--help").stdout.decode()
+    assert max(map(len, text.splitlines())) <= 80
     for flag in ("--http", "--binary", "--writable", "--threads", "--token-file", "--max-record"):
         assert flag in text
 
@@ -69,10 +77,19 @@ def test_help_names_the_flags():
         "--max-record 12Q",
         "--memory 99999999999999999999G",
         "--binary 127.0.0.1:70000",
+        "--writable=perhaps",
+        "--max-connections 0",
+        "--client-timeout 0",
+        "--client-timeout 1m",
+        "--log-level loud",
+        "--profile-range 5",
+        "--profile-range 5:5",
+        "--profile-range 1:2:3",
+        "--profile-exit",
     ],
 )
 def test_bad_flag_is_named(root, try_to_start, flags):
-    assert flags.split()[0] in try_to_start(*flags.split(), root, status=2)
+    assert re.split("[ =]", flags)[0] in try_to_start(*flags.split(), root, status=2)
 
 
 def test_exactly_one_path_is_needed(root, try_to_start):
@@ -84,6 +101,42 @@ def test_missing_path_or_token_file_is_named(root, try_to_start):
     missing = root / "missing"
     assert str(missing) in try_to_start(missing, status=1)
     assert str(missing) in try_to_start("--token-file", missing, root, status=1)
+
+
+@pytest.mark.parametrize(
+    ("barrier", "mode", "path", "flags", "deed"),
+    [
+        ("", 0o300, "", [], "read"),
+        ("", 0o600, "", [], "read"),
+        ("", 0o500, "", ["--writable"], "write"),
+        ("a", 0o600, "a/b/f", [], "read"),
+        ("a/b/f", 0o200, "a/b/f", [], "read"),
+        ("a/b/f", 0o400, "a/b/f", ["--writable"], "write"),
+    ],
+)
+def test_missing_permission_names_the_user_the_barrier_and_the_fix(
+    root, try_to_start, barrier, mode, path, flags, deed
+):
+    (root / "a/b").mkdir(parents=True)
+    (root / "a/b/f").write_bytes(A)
+    (root / barrier).chmod(mode)
+    message = try_to_start(*flags, root / path, command=UNPRIVILEGED, status=1)
+    (root / barrier).chmod(0o700)
+    assert f"user {USER} cannot {deed} {root / path}: " in message
+    assert f"; {root / barrier} belongs to {USER}:" in message
+    assert f"mode {mode:o}" in message
+    assert "SupplementaryGroups=" in message
+
+
+def test_read_only_mount_is_served_but_not_as_writable(root, serve, try_to_start):
+    command = with_mounts(["--bind", "-o", "ro", root, root])
+    assert f"ReadWritePaths={root} " in try_to_start("--writable", root, command=command, status=1)
+    assert "(read-only)" in serve(root, command=command).banner
+
+
+def test_connections_beyond_the_descriptors_are_reported(root, serve):
+    command = ["prlimit", "--nofile=256:256", RECORDD]
+    assert "lowered to 128" in serve("--max-connections", 1000, root, command=command).log
 
 
 def test_address_in_use_is_named_and_left_to_its_owner(root, daemon, try_to_start):

@@ -1,0 +1,16 @@
+# Scrapes recordd. Merge it into /etc/prometheus/prometheus.yml, with recordd-alerts.yml beside it.
+
+global:
+  scrape_interval: 15s
+  evaluation_interval: 15s
+
+rule_files:
+  - recordd-alerts.yml
+
+scrape_configs:
+  - job_name: recordd
+    # The file holds a read token, and nothing else. Without tokens, leave out these two lines.
+    authorization:
+      credentials_file: recordd.token
+    static_configs:
+      - targets: ["127.0.0.1:7380"]
