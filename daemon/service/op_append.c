@@ -1,7 +1,9 @@
 /* op_append.c: checks the records of an append, and answers once they are durable. */
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "daemon/service/metrics.h"
 #include "daemon/service/operations.h"
 #include "daemon/store/names.h"
 #include "daemon/store/write/appender.h"
@@ -62,6 +64,10 @@ static void appended(struct change *change)
                                         .index = append->index,
                                         .count = append->count};
     request->error = append->error;
+    if (append->error.status == REC_OK && !append->is_duplicate) {
+        metrics_tally(TALLY_RECORDS_APPENDED, append->count);
+        metrics_tally(TALLY_BYTES_APPENDED, append->size);
+    }
     buf_fini(&request->data);
     service_finish(request, append->error.status);
 }
@@ -81,6 +87,7 @@ void op_append(struct request *request)
 {
     struct write_request *write = &request->write;
     uint32_t count = 1;
+    timeline_enter(request->timeline, SPAN_CHECKSUM);
     rec_status status = check_names(request, &request->error);
     if (status == REC_OK)
         status = write->is_framed ? check_frames(&request->data, &count, &request->error)
@@ -95,6 +102,7 @@ void op_append(struct request *request)
         .kind = CHANGE_APPEND,
         .name = write->is_staged ? write->staged_name : request->targets->name,
         .done = appended,
+        .timeline = request->timeline,
         .append = {.frames = request->data.data,
                    .size = request->data.size,
                    .count = count,
@@ -102,5 +110,13 @@ void op_append(struct request *request)
                    .producer = write->producer,
                    .sequence = write->sequence},
     };
+    timeline_enter(request->timeline, SPAN_QUEUE);
     appender_submit(&write->change);
+}
+
+void op_append_fini(struct request *request)
+{
+    free(request->write.producer);
+    free(request->write.to);
+    free(request->write.staged_name);
 }

@@ -95,3 +95,8 @@ void op_batch(struct request *request)
     else
         reading_start(request, &steps);
 }
+
+void op_batch_fini(struct request *request)
+{
+    buf_fini(&request->batch.item_memory);
+}

@@ -1,4 +1,5 @@
 /* op_download.c: reads a piece of an exposed file, as it is stored. */
+#include "daemon/service/metrics.h"
 #include "daemon/service/operations.h"
 #include "daemon/service/reading.h"
 #include "daemon/store/names.h"
@@ -29,7 +30,9 @@ static void finish(struct request *request, rec_status status)
     if (status == REC_OK && request->fetch.count) {
         status = request->only_extent.status;
         request->data.size = request->only_extent.size;
-        if (status != REC_OK)
+        if (status == REC_OK)
+            metrics_tally(TALLY_BYTES_DOWNLOADED, request->data.size);
+        else
             request->error = request->fetch.error;
     }
     service_finish(request, status);

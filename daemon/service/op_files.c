@@ -1,16 +1,12 @@
 /* op_files.c: lists a page of the exposed files. */
+#include <stdlib.h>
+
 #include "daemon/service/operations.h"
 
 static void list_in_pool(struct job *job)
 {
     struct request *request = CONTAINER_OF(job, struct request, job);
     request->status = listing_fill_blocking(&request->files.listing, &request->error);
-}
-
-static void listed(struct job *job)
-{
-    struct request *request = CONTAINER_OF(job, struct request, job);
-    service_finish(request, request->status);
 }
 
 void op_files(struct request *request)
@@ -26,5 +22,12 @@ void op_files(struct request *request)
                                       .limit = min_u64(files->limit, MAX_LISTED),
                                       .with_metadata = true,
                                       .of_staged = files->of_staged};
-    pool_run(POOL_READ, &request->job, list_in_pool, listed);
+    pool_run(POOL_READ, &request->job, list_in_pool, service_finish_job);
+}
+
+void op_files_fini(struct request *request)
+{
+    free(request->files.prefix);
+    free(request->files.after);
+    listing_fini(&request->files.listing);
 }

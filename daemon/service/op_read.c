@@ -97,8 +97,9 @@ bool op_read_parks(struct request *request, rec_status status)
     if ((status != REC_OUT_OF_RANGE && status != REC_INCOMPLETE) || request->is_hurried ||
         loop_now_ms() >= read->follower.deadline_ms || (target->is_dataset && target->generation))
         return false;
-    read->is_parked = true;
+    read->is_parked = read->has_waited = true;
     read->follower.wake = wake;
+    timeline_enter(request->timeline, SPAN_WAIT);
     if (target->is_dataset) {
         watch_rest(&read->follower);
         return true;

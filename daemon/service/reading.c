@@ -4,6 +4,7 @@
 
 #include "daemon/base/stall.h"
 #include "daemon/service/currency.h"
+#include "daemon/service/metrics.h"
 #include "daemon/store/names.h"
 
 #define MAX_REPLACEMENTS 3
@@ -55,8 +56,10 @@ bool reading_take(struct request *request, const struct extent *extent)
     if (is_damaged ? extent->offset < view->facts.damage_offset
                    : extent->status == REC_OK && extent->offset == view->facts.damage_offset)
         shard_note_payload(view->shard, view->facts.content_id, extent->offset, is_damaged);
-    if (extent->status != REC_OK)
+    if (extent->status != REC_OK) {
+        metrics_tally(TALLY_CHECKSUM_FAILURES, is_damaged);
         return false;
+    }
 
     /* Close the gap that a failed extent has left. */
     struct buf *data = &request->data;
@@ -68,6 +71,8 @@ bool reading_take(struct request *request, const struct extent *extent)
     usage->last_request = request->started_ns;
     usage->records_read += extent->count;
     usage->bytes_read += extent->size;
+    metrics_tally(TALLY_RECORDS_READ, extent->count);
+    metrics_tally(TALLY_BYTES_READ, extent->size);
     return true;
 }
 
@@ -169,6 +174,7 @@ static void fetched_in_pool(struct fetch *fetch)
 {
     struct request *request = CONTAINER_OF(fetch, struct request, fetch);
     currency_check_blocking(request);
+    timeline_enter(request->timeline, SPAN_QUEUE);
     loop_post(request->job.home, &request->job.task, checked_in_pool);
 }
 
@@ -196,9 +202,11 @@ static bool follow_plan(struct request *request, bool is_whole)
     }
     if (!is_whole)
         return false;
+    timeline_enter(request->timeline, SPAN_DISK);
     if (fetch_cached(&request->fetch) && currency_check(request))
         return conclude(request);
     request->job.home = loop_current();
+    timeline_enter(request->timeline, SPAN_QUEUE);
     fetch_start(&request->fetch, fetched_in_pool);
     return true;
 }
@@ -212,7 +220,10 @@ static void planned_in_pool(struct job *job)
 
 static void advance(struct request *request)
 {
-    while (!open_targets(request)) {
+    for (;;) {
+        timeline_enter(request->timeline, SPAN_INDEX);
+        if (open_targets(request))
+            return;
         bool is_cold = false;
         EACH_TARGET(target, request)
             is_cold |= target->handle && loop_now_ms() < target->handle->cold_until_ms;
@@ -229,6 +240,7 @@ static void advance(struct request *request)
 void reading_start(struct request *request, const struct reading_steps *steps)
 {
     request->steps = steps;
+    request->fetch.timeline = request->timeline;
     EACH_TARGET(target, request) {
         rec_error error;
         target->request = request;

@@ -3,8 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/service/service.h"
-#include "daemon/service/trace.h"
+#include "bytes.h"
+#include "daemon/service/operations.h"
+#include "daemon/service/profile.h"
 
 void request_init(struct request *request, enum op op, enum access access)
 {
@@ -21,20 +22,10 @@ void request_fini(struct request *request)
         free(request->targets);
     buf_fini(&request->data);
     buf_fini(&request->extent_memory);
-    if (request->op == OP_BATCH) {
-        buf_fini(&request->batch.item_memory);
-
-    } else if (request->op == OP_APPEND || request->op == OP_PUBLISH || request->op == OP_DISCARD) {
-        free(request->write.producer);
-        free(request->write.to);
-        free(request->write.staged_name);
-    } else if (request->op == OP_FILES) {
-        free(request->files.prefix);
-        free(request->files.after);
-        listing_fini(&request->files.listing);
-    } else if (request->op == OP_TRACE) {
-        trace_report_free(request->trace);
-    }
+    if (operations[request->op].fini)
+        operations[request->op].fini(request);
+    if (request->timeline)
+        profile_sent(request);
 }
 
 rec_status request_add_targets(struct request *request, size_t count, rec_error *err)
@@ -62,6 +53,28 @@ rec_status request_add_items(struct request *request, size_t count, rec_error *e
         batch->item_count = batch->first_failed = count;
     }
     return status;
+}
+
+bool request_next_record(const struct request *request, struct fetched_record *record)
+{
+    const struct extent *extent = record->extent ? record->extent : request->fetch.extents;
+    const uint8_t *frame =
+        record->extent ? record->payload + record->size + REC_FOOTER_SIZE : request->data.data;
+    if (!request->data.size || frame == request->data.data + request->data.size)
+        return false;
+    if (frame == extent->into + extent->size)
+        extent++;
+    *record = (struct fetched_record){.view = extent->view,
+                                      .offset = extent->offset + (uint64_t)(frame - extent->into),
+                                      .payload = frame + REC_HEADER_SIZE,
+                                      .size = get_le64(frame),
+                                      .extent = extent};
+    return true;
+}
+
+bool request_has_failed_item(const struct request *request)
+{
+    return request->op == OP_BATCH && request->batch.first_failed < request->batch.item_count;
 }
 
 const char *request_error_file(const struct request *request)

@@ -2,7 +2,7 @@
 #ifndef DAEMON_REQUEST_H
 #define DAEMON_REQUEST_H
 
-#include "daemon/base/buf.h"
+#include "daemon/base/output.h"
 #include "daemon/base/pool.h"
 #include "daemon/service/access.h"
 #include "daemon/service/target.h"
@@ -10,6 +10,7 @@
 #include "daemon/store/progress.h"
 #include "daemon/store/watch.h"
 #include "daemon/store/write/change.h"
+#include "record_graph.h"
 
 enum op {
     OP_READ,
@@ -22,6 +23,13 @@ enum op {
     OP_DOWNLOAD,
     OP_TRACE,
     OP_PROGRESS,
+    OP_GRAPH,
+    OP_LIST_OPS,
+    OP_GET_OP,
+    OP_START_PROFILE,
+    OP_GET_PROFILE,
+    OP_METRICS,
+    OP_DESCRIBE,
     OP_COUNT
 };
 
@@ -59,6 +67,7 @@ struct read_request {
 
     struct follower follower;
     bool is_parked;
+    bool has_waited;
     bool must_index;        /* reading ahead of the index has failed */
     uint64_t ahead_size;    /* of the first frame, when reading ahead of the index */
     uint64_t ahead_content; /* where that size was found */
@@ -93,6 +102,7 @@ struct write_request {
 struct download_request {
     uint64_t file_offset;
     uint64_t max_size;
+    bool is_continued; /* not the first piece, so not a request of its own in the metrics */
 };
 
 struct files_request {
@@ -104,11 +114,26 @@ struct files_request {
     struct listing listing;
 };
 
+/* A graph, whose JSON is then in `data`; or a registry, which is the daemon's without a target. */
+struct graph_request {
+    bool is_incomplete; /* a file stops short, and only its whole records were used */
+    const rec_ops *ops;
+
+    struct graph_scan *scan;
+};
+
+struct profile_request {
+    uint64_t start;
+    uint64_t end;
+};
+
 struct request {
     enum op op;
     enum access access;
     /* Called if service_submit() returned false: once, later, on the same loop. */
     void (*done)(struct request *request);
+    /* If set, a pool thread calls this after a success, and its output replaces `data`. */
+    rec_status (*render)(struct request *request, struct output *out);
     struct target *targets;
     size_t target_count;
     struct buf data;
@@ -118,6 +143,8 @@ struct request {
         struct write_request write;
         struct download_request download;
         struct files_request files;
+        struct graph_request graph;
+        struct profile_request profile;
         struct trace_report *trace; /* output */
         struct progress progress;   /* output */
     };
@@ -134,6 +161,7 @@ struct request {
     bool is_finished;
     bool is_hurried;
     uint64_t started_ns;
+    struct timeline *timeline; /* if it is profiled */
     struct job job;
     const struct reading_steps *steps;
     size_t opening_count;
@@ -158,6 +186,21 @@ void request_fini(struct request *request);
 rec_status request_add_targets(struct request *request, size_t count, rec_error *err);
 /* Makes room for the `count` items of a batch, which the caller then sets. */
 rec_status request_add_items(struct request *request, size_t count, rec_error *err);
+
+/* One of the records in `data`. Start with zeros. */
+struct fetched_record {
+    const struct view *view;
+    uint64_t offset;
+    const uint8_t *payload;
+    size_t size;
+
+    const struct extent *extent;
+};
+
+/* After a read, or a batch without failures: moves on to the next record, if there is one. */
+bool request_next_record(const struct request *request, struct fetched_record *record);
+/* Whether some item of a batch has failed, though the request as a whole has not. */
+bool request_has_failed_item(const struct request *request);
 /* The name of the file that `error` is about, or NULL. */
 const char *request_error_file(const struct request *request);
 

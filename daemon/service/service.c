@@ -1,32 +1,19 @@
 #include "daemon/service/service.h"
 
+#include <inttypes.h>
+
 #include "daemon/base/log.h"
+#include "daemon/service/metrics.h"
 #include "daemon/service/operations.h"
-#include "daemon/service/trace.h"
+#include "daemon/service/profile.h"
+#include "daemon/service/registry.h"
 #include "daemon/store/names.h"
 #include "daemon/store/write/commit.h"
 
 #define GUESSED_RECORD (64 * KIB)
 
-static const struct operation {
-    const char *name;
-    enum access needs;
-    void (*start)(struct request *request);
-    void (*hurry)(struct request *request);
-} operations[OP_COUNT] = {
-    [OP_READ] = {"read", ACCESS_READ, op_read, op_read_hurry},
-    [OP_BATCH] = {"batch", ACCESS_READ, op_batch, NULL},
-    [OP_APPEND] = {"append", ACCESS_WRITE, op_append, NULL},
-    [OP_PUBLISH] = {"publish", ACCESS_WRITE, op_publish, NULL},
-    [OP_DISCARD] = {"discard", ACCESS_WRITE, op_discard, NULL},
-    [OP_INFO] = {"info", ACCESS_READ, op_info, NULL},
-    [OP_FILES] = {"files", ACCESS_READ, op_files, NULL},
-    [OP_DOWNLOAD] = {"download", ACCESS_READ, op_download, NULL},
-    [OP_TRACE] = {"trace", ACCESS_READ, op_trace, NULL},
-    [OP_PROGRESS] = {"progress", ACCESS_READ, op_progress, NULL},
-};
-
 static struct service_options settings;
+static rec_ops *registry;
 
 static _Thread_local struct {
     struct list active; /* submitted, and not yet answered */
@@ -35,18 +22,30 @@ static _Thread_local struct {
 
 rec_status service_check_options(const struct service_options *options, rec_error *err)
 {
-    (void)options, (void)err;
-    return REC_OK;
+    rec_ops *ops = NULL;
+    rec_status status = registry_build(options->api_def_file, &ops, err);
+    rec_ops_free(ops);
+    return status == REC_OK ? profile_check_options(options, err) : status;
 }
 
 rec_status service_init(const struct service_options *options, rec_error *err)
 {
     settings = *options;
-    return service_check_options(options, err);
+    metrics_init();
+    rec_status status = registry_build(options->api_def_file, &registry, err);
+    return status == REC_OK ? profile_init(options, err) : status;
 }
 
 void service_fini(void)
 {
+    profile_fini();
+    rec_ops_free(registry);
+    metrics_fini();
+}
+
+const rec_ops *service_registry(void)
+{
+    return registry;
 }
 
 uint64_t service_max_record(void)
@@ -98,6 +97,9 @@ bool service_submit(struct request *request)
     request->is_finished = false;
     request->weight = weight_of(request);
     list_append(&service.active, &request->active);
+    if (atomic_load_explicit(&profile_is_open, memory_order_relaxed) &&
+        operations[request->op].is_for_records)
+        profile_admit(request);
 
     rec_status status = service_admit(request->op, request->access, &request->error);
     /* A batch answers for each of its files on its own. */
@@ -111,30 +113,66 @@ bool service_submit(struct request *request)
     return request->is_finished;
 }
 
-static bool needs_an_operator(rec_status status)
+bool service_needs_operator(rec_status status)
 {
     return status == REC_DATA_LOSS || status == REC_IO_ERROR || status == REC_NO_SPACE ||
            status == REC_OUTCOME_UNKNOWN;
 }
 
+static void take_note(struct request *request)
+{
+    rec_status result = request->status == REC_OK && request_has_failed_item(request)
+                            ? request->error.status
+                            : request->status;
+    if (result == REC_OK && request->op == OP_DOWNLOAD && request->download.is_continued)
+        return;
+    const char *file = request_error_file(request);
+    const struct traced_op *traced = trace_note(request->op, file, request->started_ns, result);
+    metrics_count(request->op, result);
+    if (request->op != OP_READ || !request->read.has_waited)
+        metrics_time(request->op, traced->duration_ns);
+    if (request->timeline)
+        profile_answered(request, traced);
+    if (service_needs_operator(result))
+        log_line("%s of %s: %s: %s", service_op_name(request->op), file ? file : "a file",
+                 rec_status_name(result), request->error.detail);
+    else if (log_is_debug())
+        log_debug("%s%s%s: %s in %" PRIu64 " us", service_op_name(request->op), file ? " of " : "",
+                  file ? file : "", rec_status_name(result), traced->duration_ns / 1000);
+}
+
+static void render_in_pool(struct job *job)
+{
+    struct request *request = CONTAINER_OF(job, struct request, job);
+    timeline_enter(request->timeline, SPAN_DECODE);
+    struct output out;
+    output_init(&out);
+    rec_status status = request->render(request, &out);
+    request->status = output_finish(&out, status, &request->data, &request->error);
+    request->render = NULL;
+    timeline_enter(request->timeline, SPAN_QUEUE);
+}
+
 void service_finish(struct request *request, rec_status status)
 {
     INVARIANT(!request->is_finished);
+    if (status == REC_OK && request->render && !request_has_failed_item(request)) {
+        timeline_enter(request->timeline, SPAN_QUEUE);
+        pool_run(POOL_INFLATE, &request->job, render_in_pool, service_finish_job);
+        return;
+    }
     request->status = status;
     request->is_finished = true;
     list_remove(&request->active);
-
-    rec_status result = status;
-    if (status == REC_OK && request->op == OP_BATCH &&
-        request->batch.first_failed < request->batch.item_count)
-        result = request->error.status;
-    const char *file = request_error_file(request);
-    trace_note(request->op, file, request->started_ns, result);
-    if (needs_an_operator(result))
-        log_line("%s of %s: %s: %s", service_op_name(request->op), file ? file : "a file",
-                 rec_status_name(result), request->error.detail);
+    take_note(request);
     if (!request->is_submitting)
         request->done(request);
+}
+
+void service_finish_job(struct job *job)
+{
+    struct request *request = CONTAINER_OF(job, struct request, job);
+    service_finish(request, request->status);
 }
 
 void service_hurry(struct request *request)
@@ -148,6 +186,7 @@ void service_start(void)
 {
     list_init(&service.active);
     trace_start();
+    metrics_start();
 }
 
 void service_drain(void)

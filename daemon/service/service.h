@@ -34,6 +34,10 @@ uint64_t service_max_record(void);
 /* The most bytes of frames that one append may have. */
 uint64_t service_max_body(void);
 const char *service_op_name(enum op op);
+/* Whether a result points to damage or a failing disk. */
+bool service_needs_operator(rec_status status);
+/* The operations, with the notes of --api-def. */
+const rec_ops *service_registry(void);
 /* REC_OK unless the disk has failed the latest commit. */
 rec_status service_append_health(void);
 
@@ -54,5 +58,7 @@ void service_hurry(struct request *request);
 
 /* For the operations: answers the request. If `status` is a failure, request->error is set. */
 void service_finish(struct request *request, rec_status status);
+/* The same with request->status, as the `done` of request->job. */
+void service_finish_job(struct job *job);
 
 #endif

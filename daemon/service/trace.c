@@ -18,7 +18,8 @@ void trace_stop(void)
     free(ring.ops);
 }
 
-void trace_note(enum op op, const char *file, uint64_t started_ns, rec_status result)
+const struct traced_op *trace_note(enum op op, const char *file, uint64_t started_ns,
+                                   rec_status result)
 {
     struct traced_op *entry = &ring.ops[ring.noted++ % TRACE_OPS];
     entry->started_ns = started_ns;
@@ -32,6 +33,7 @@ void trace_note(enum op op, const char *file, uint64_t started_ns, rec_status re
     if (kept < length)
         memset(entry->file, '.', 3);
     entry->file[kept] = '\0';
+    return entry;
 }
 
 size_t trace_copy(struct traced_op *into)
@@ -39,14 +41,4 @@ size_t trace_copy(struct traced_op *into)
     size_t count = min_u64(ring.noted, TRACE_OPS);
     memcpy(into, ring.ops, count * sizeof *into);
     return count;
-}
-
-void trace_report_free(struct trace_report *report)
-{
-    if (!report)
-        return;
-    for (size_t i = 0; i < report->file_count; i++)
-        free(report->files[i].name);
-    free(report->ops);
-    free(report);
 }

@@ -18,6 +18,9 @@ struct traced_op {
 
 struct traced_file {
     char *name;
+    char *detail; /* unless the state is REC_OK */
+    uint64_t fault_offset;
+    uint64_t followers;
     uint64_t generation;
     uint64_t size;
     uint64_t records;
@@ -29,6 +32,11 @@ struct traced_file {
     struct usage usage;
 };
 
+struct followed {
+    const struct shard *shard; /* only to compare */
+    uint64_t followers;
+};
+
 struct trace_report {
     struct traced_op *ops; /* the latest first */
     size_t op_count;
@@ -37,16 +45,19 @@ struct trace_report {
     struct recovery recoveries[MAX_RECOVERIES];
     size_t recovery_count;
     struct progress progress;
+
+    struct followed *followed; /* a shard may be there more than once */
+    size_t followed_count;
 };
 
 /* On each loop. */
 void trace_start(void);
 void trace_stop(void);
 
-void trace_note(enum op op, const char *file, uint64_t started_ns, rec_status result);
+/* The result is valid until the loop's next call. */
+const struct traced_op *trace_note(enum op op, const char *file, uint64_t started_ns,
+                                   rec_status result);
 /* Copies this loop's operations, at most TRACE_OPS, and returns their number. */
 size_t trace_copy(struct traced_op *into);
-/* Accepts NULL. */
-void trace_report_free(struct trace_report *report);
 
 #endif

@@ -224,3 +224,15 @@ void watches_stop(void)
     uv_close((uv_handle_t *)&watches.ticker, NULL);
     uv_close((uv_handle_t *)&watches.alarm, NULL);
 }
+
+void watches_visit(void (*visit)(const struct shard *shard, size_t followers, void *context),
+                   void *context)
+{
+    LIST_EACH(node, &watches.all) {
+        struct watch *watch = CONTAINER_OF(node, struct watch, link);
+        size_t followers = 0;
+        LIST_EACH(parked, &watch->followers)
+            followers++;
+        visit(watch->view->shard, followers, context);
+    }
+}

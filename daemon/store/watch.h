@@ -23,6 +23,9 @@ void watch_park(struct follower *follower, const struct handle *handle);
 void watch_rest(struct follower *follower);
 /* Takes a parked follower away without waking it. */
 void watch_cancel(struct follower *follower);
+/* Visits each name that is followed on this loop. */
+void watches_visit(void (*visit)(const struct shard *shard, size_t followers, void *context),
+                   void *context);
 /* From any thread, after a commit: spares its followers the wait for the next check. */
 void watches_poke(void);
 

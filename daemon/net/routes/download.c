@@ -21,7 +21,7 @@ static rec_status prepare_download(struct exchange *exchange)
 {
     struct request *request = &exchange->request;
     rec_status status = request_add_targets(request, 1, &request->error);
-    request->targets->name = must_strdup(exchange->query.path + strlen(route_download.path));
+    request->targets->name = must_strdup(route_path_value(exchange));
     if (!*request->targets->name)
         return rec_fail(&request->error, REC_NOT_FOUND, REC_NO_OFFSET,
                         "name a file after /files/; /files, with no slash, lists them");
@@ -42,6 +42,7 @@ static bool request_piece(struct exchange *exchange, uint64_t file_offset)
     request_init(request, OP_DOWNLOAD, access);
     request_add_targets(request, 1, NULL);
     *request->targets = target;
+    request->download.is_continued = true;
     request->download.file_offset = file_offset;
     request->download.max_size = min_u64(PIECE_SIZE, exchange->download_end - file_offset);
     return exchange_submit(exchange);
@@ -136,8 +137,11 @@ static enum MHD_Result reply_download(struct exchange *exchange)
 
 const struct route route_download = {
     .path = "/files/",
+    .in_path = TAKES(FILE),
     .op = OP_DOWNLOAD,
-    .parameters = ACCEPTS(GENERATION),
+    .produces = {TYPE_BYTES, TYPE_JSON},
+    .other_success = "206",
+    .parameters = TAKES(GENERATION),
     .prepare = prepare_download,
     .reply = reply_download,
 };

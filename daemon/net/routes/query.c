@@ -8,27 +8,6 @@
 #include "daemon/base/percent.h"
 #include "proto/text.h"
 
-static const char *const names[PARAMETER_COUNT] = {
-    [PARAM_FILE] = "file",
-    [PARAM_DATASET] = "dataset",
-    [PARAM_SNAPSHOT] = "snapshot",
-    [PARAM_PARTIAL] = "partial",
-    [PARAM_OFFSET] = "offset",
-    [PARAM_INDEX] = "index",
-    [PARAM_COUNT] = "count",
-    [PARAM_WAIT] = "wait",
-    [PARAM_GENERATION] = "generation",
-    [PARAM_FORMAT] = "format",
-    [PARAM_EXPECT_OFFSET] = "expect_offset",
-    [PARAM_PRODUCER] = "producer",
-    [PARAM_SEQUENCE] = "sequence",
-    [PARAM_STAGED] = "staged",
-    [PARAM_TO] = "to",
-    [PARAM_PREFIX] = "prefix",
-    [PARAM_AFTER] = "after",
-    [PARAM_LIMIT] = "limit",
-};
-
 static rec_status fail_escape(rec_error *err)
 {
     return rec_fail(err, REC_BAD_REQUEST, REC_NO_OFFSET,
@@ -53,7 +32,7 @@ static rec_status fail_unknown(const char *name, unsigned accepted, rec_error *e
     for (unsigned i = 0; i < PARAMETER_COUNT; i++) {
         if (accepted & 1U << i)
             length += (size_t)snprintf(list + length, sizeof list - length, "%s%s",
-                                       length ? ", " : "", names[i]);
+                                       length ? ", " : "", parameters[i].name);
     }
     return rec_fail(err, REC_BAD_REQUEST, REC_NO_OFFSET,
                     "unknown parameter \"%.64s\"; this request takes %s", name, list);
@@ -68,7 +47,7 @@ rec_status query_parse(struct query *query, unsigned accepted, rec_error *err)
         if (!percent_decode(name, true) || (value && !percent_decode(value, true)))
             return fail_escape(err);
         unsigned i = 0;
-        while (i < PARAMETER_COUNT && strcmp(name, names[i]) != 0)
+        while (i < PARAMETER_COUNT && strcmp(name, parameters[i].name) != 0)
             i++;
         if (!(accepted & 1U << i))
             return fail_unknown(name, accepted, err);
@@ -85,7 +64,7 @@ static rec_status require(bool is_valid, const struct query *query, enum paramet
 {
     return is_valid ? REC_OK
                     : rec_fail(err, REC_BAD_REQUEST, REC_NO_OFFSET, "%s must be %s, not \"%.64s\"",
-                               names[name], expected, query->values[name]);
+                               parameters[name].name, expected, query->values[name]);
 }
 
 rec_status query_u64(const struct query *query, enum parameter name, uint64_t *value,
@@ -133,7 +112,7 @@ rec_status query_version(const struct query *query, enum parameter name, uint64_
         return REC_OK;
     return rec_fail(err, *text ? REC_STALE : REC_BAD_REQUEST, REC_NO_OFFSET,
                     "\"%.64s\" is no %s that recordd gave out; take it from /info", text,
-                    names[name]);
+                    parameters[name].name);
 }
 
 rec_status query_is_framed(const struct query *query, bool *value, rec_error *err)

@@ -2,31 +2,8 @@
 #ifndef DAEMON_HTTP_QUERY_H
 #define DAEMON_HTTP_QUERY_H
 
+#include "daemon/service/parameters.h"
 #include "record.h"
-
-enum parameter {
-    PARAM_FILE,
-    PARAM_DATASET,
-    PARAM_SNAPSHOT,
-    PARAM_PARTIAL,
-    PARAM_OFFSET,
-    PARAM_INDEX,
-    PARAM_COUNT,
-    PARAM_WAIT,
-    PARAM_GENERATION,
-    PARAM_FORMAT,
-    PARAM_EXPECT_OFFSET,
-    PARAM_PRODUCER,
-    PARAM_SEQUENCE,
-    PARAM_STAGED,
-    PARAM_TO,
-    PARAM_PREFIX,
-    PARAM_AFTER,
-    PARAM_LIMIT,
-    PARAMETER_COUNT
-};
-
-#define ACCEPTS(name) (1U << PARAM_##name)
 
 /* It points into the target, which it changes. */
 struct query {

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "daemon/base/percent.h"
+#include "daemon/net/routes/decoded.h"
 #include "daemon/net/routes/reply.h"
 #include "daemon/net/routes/routes.h"
 
@@ -35,7 +36,7 @@ static rec_status prepare_read(struct exchange *exchange)
     if (status == REC_OK)
         status = query_ms(query, PARAM_WAIT, &read->wait_ms, err);
     if (status == REC_OK)
-        status = query_is_framed(query, &exchange->is_framed, err);
+        status = decoded_prepare(exchange);
     if (status == REC_OK && !exchange->is_framed && read->count > 1)
         status =
             rec_fail(err, REC_BAD_REQUEST, REC_NO_OFFSET,
@@ -64,14 +65,15 @@ static enum MHD_Result reply_read(struct exchange *exchange)
         response_add_u64(response, "Record-Index", span->index);
     if (exchange->is_framed)
         response_add_u64(response, "Record-Count", span->count);
-    return reply_with(exchange, MHD_HTTP_OK, TYPE_BYTES, response);
+    return reply_with(exchange, MHD_HTTP_OK, decoded_content_type(exchange), response);
 }
 
 const struct route route_read = {
     .path = "/records",
     .op = OP_READ,
-    .parameters = ACCEPTS_SOURCE | ACCEPTS(OFFSET) | ACCEPTS(INDEX) | ACCEPTS(COUNT) |
-                  ACCEPTS(WAIT) | ACCEPTS(FORMAT),
+    .parameters = TAKES_SOURCE | TAKES(OFFSET) | TAKES(INDEX) | TAKES(COUNT) | TAKES(WAIT) |
+                  TAKES(FORMAT) | TAKES(TYPE),
+    .produces = {TYPE_BYTES, TYPE_JSON, TYPE_JSON_LINES, TYPE_TEXT},
     .prepare = prepare_read,
     .reply = reply_read,
 };
@@ -136,8 +138,10 @@ const struct route route_append = {
     .is_post = true,
     .path = "/records",
     .op = OP_APPEND,
-    .parameters = ACCEPTS(FILE) | ACCEPTS(FORMAT) | ACCEPTS(EXPECT_OFFSET) | ACCEPTS(PRODUCER) |
-                  ACCEPTS(SEQUENCE) | ACCEPTS(STAGED),
+    .parameters = TAKES(FILE) | TAKES(FORMAT) | TAKES(EXPECT_OFFSET) | TAKES(PRODUCER) |
+                  TAKES(SEQUENCE) | TAKES(STAGED),
+    .consumes = "{\"*/*\":{\"schema\":{\"type\":\"string\",\"format\":\"binary\"}}}",
+    .other_success = "201",
     .prepare = prepare_append,
     .take_body = take_records,
     .reply = reply_append,

@@ -8,6 +8,15 @@ struct MHD_Response *response_of_bytes(const void *bytes, size_t size)
     return MHD_create_response_from_buffer(size, (void *)bytes, MHD_RESPMEM_PERSISTENT);
 }
 
+struct MHD_Response *response_of_heap(char *bytes, size_t size)
+{
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer_with_free_callback(size, bytes, free);
+    if (!response)
+        free(bytes);
+    return response;
+}
+
 static struct MHD_Response *response_of_json(cJSON *json)
 {
     char *text = must_have(cJSON_PrintUnformatted(json));
@@ -15,11 +24,7 @@ static struct MHD_Response *response_of_json(cJSON *json)
     /* The terminator's place takes a newline, for terminals. */
     size_t size = strlen(text) + 1;
     text[size - 1] = '\n';
-    struct MHD_Response *response =
-        MHD_create_response_from_buffer_with_free_callback(size, text, cJSON_free);
-    if (!response)
-        cJSON_free(text);
-    return response;
+    return response_of_heap(text, size);
 }
 
 void response_add_text(struct MHD_Response *response, const char *name, const char *text)
@@ -66,6 +71,12 @@ enum MHD_Result reply_json(struct exchange *exchange, unsigned status, cJSON *js
     return reply_with(exchange, status, TYPE_JSON, response_of_json(json));
 }
 
+enum MHD_Result reply_rendered_json(struct exchange *exchange)
+{
+    const struct buf *text = &exchange->request.data;
+    return reply_with(exchange, MHD_HTTP_OK, TYPE_JSON, response_of_bytes(text->data, text->size));
+}
+
 struct MHD_Response *response_of_problem(const struct exchange *exchange, unsigned status)
 {
     const struct request *request = &exchange->request;
@@ -82,7 +93,7 @@ struct MHD_Response *response_of_problem(const struct exchange *exchange, unsign
         json_add_u64(json, "offset", error->offset);
     if (error->next_offset != REC_NO_OFFSET)
         json_add_u64(json, "next_offset", error->next_offset);
-    if (request->op == OP_BATCH && request->batch.first_failed < request->batch.item_count)
+    if (request_has_failed_item(request))
         json_add_u64(json, "item", request->batch.first_failed);
     return response_of_json(json);
 }

@@ -2,15 +2,21 @@
 
 #include <string.h>
 
-static const struct route *const routes[] = {
-    &route_read,     &route_batch,  &route_append, &route_info,    &route_files,   &route_trace,
-    &route_download, &route_health, &route_ready,  &route_publish, &route_discard,
+/* The busiest first. */
+const struct route *const routes[] = {
+    &route_read,     &route_batch,         &route_append,
+    &route_info,     &route_files,         &route_download,
+    &route_publish,  &route_discard,       &route_trace,
+    &route_graph,    &route_start_profile, &route_get_profile,
+    &route_list_ops, &route_get_op,        &route_health,
+    &route_ready,    &route_metrics,       &route_openapi,
+    &route_page,     &route_page_asset,    NULL,
 };
 
 static bool takes_path(const struct route *route, const char *path)
 {
     size_t length = strlen(route->path);
-    return !strncmp(path, route->path, length) && (route->path[length - 1] == '/' || !path[length]);
+    return !strncmp(path, route->path, length) && (route->in_path || !path[length]);
 }
 
 rec_status route_find(const char *method, const char *path, const struct route **route,
@@ -20,7 +26,7 @@ rec_status route_find(const char *method, const char *path, const struct route *
     bool is_get = !strcmp(method, MHD_HTTP_METHOD_GET) || !strcmp(method, MHD_HTTP_METHOD_HEAD);
     bool takes_post = false;
     bool takes_get = false;
-    for (size_t i = 0; i < COUNT_OF(routes); i++) {
+    for (size_t i = 0; routes[i]; i++) {
         if (!takes_path(routes[i], path))
             continue;
         if (routes[i]->is_post ? is_post : is_get) {
@@ -71,4 +77,15 @@ rec_status route_set_target(struct exchange *exchange)
         status = query_version(query, target->is_dataset ? PARAM_SNAPSHOT : PARAM_GENERATION,
                                &target->generation, err);
     return status;
+}
+
+rec_status route_prepare_nothing(struct exchange *exchange)
+{
+    (void)exchange;
+    return REC_OK;
+}
+
+const char *route_path_value(const struct exchange *exchange)
+{
+    return exchange->query.path + strlen(exchange->route->path);
 }

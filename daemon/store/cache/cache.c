@@ -46,8 +46,8 @@ static struct {
     uint64_t limit;
     pthread_mutex_t lock; /* guards the rest, and all entries */
     struct table by_id;
-    struct list unheld[CACHE_KIND_COUNT]; /* the longest idle first */
-    uint64_t used[CACHE_KIND_COUNT];
+    struct list unheld[CACHE_KIND_COUNT];    /* the longest idle first */
+    _Atomic uint64_t used[CACHE_KIND_COUNT]; /* may be read without the lock */
 } cache = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 struct path {
@@ -286,4 +286,14 @@ void cache_fini(void)
             entry_free(CONTAINER_OF(node, struct cache_entry, link));
     }
     private_folder_close(&cache.folder);
+}
+
+uint64_t cache_used(enum cache_kind kind)
+{
+    return cache.used[kind];
+}
+
+uint64_t cache_limit(void)
+{
+    return cache.limit;
 }

@@ -23,6 +23,10 @@ enum cache_kind {
 void cache_init(const char *given, uint64_t size);
 void cache_fini(void);
 
+/* These two, alone, never block. */
+uint64_t cache_used(enum cache_kind kind);
+uint64_t cache_limit(void);
+
 /* A file, which need not exist yet. It is not evicted while it is held. */
 struct cache_entry;
 

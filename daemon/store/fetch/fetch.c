@@ -80,17 +80,25 @@ static void start_reading(struct extent **extents, size_t count)
     view_end_use_blocking(view);
 }
 
+static rec_status read_extent(struct fetch *fetch, struct extent *extent, rec_error *err)
+{
+    uint64_t got;
+    rec_status status = extent_read_blocking(extent, extent->view->shard->fd, &got, err);
+    uint64_t before_ns = timeline_before_checksum(fetch->timeline);
+    if (status == REC_OK)
+        status = extent_verify(extent, got, err);
+    timeline_after_checksum(fetch->timeline, before_ns);
+    return status;
+}
+
 static void read_stored(struct fetch *fetch, struct extent **extents, size_t count)
 {
     const struct view *view = extents[0]->view;
     rec_error error;
     bool is_usable = view_begin_use_blocking(view, &error) == REC_OK;
     for (size_t i = 0; i < count; i++) {
-        uint64_t got;
         if (!is_usable ||
-            (!fetch_repeats(extents, i) &&
-             (extent_read_blocking(extents[i], view->shard->fd, &got, &error) != REC_OK ||
-              extent_verify(extents[i], got, &error) != REC_OK)))
+            (!fetch_repeats(extents, i) && read_extent(fetch, extents[i], &error) != REC_OK))
             fetch_fail(fetch, extents[i], &error);
     }
     if (is_usable)
@@ -100,6 +108,7 @@ static void read_stored(struct fetch *fetch, struct extent **extents, size_t cou
 static void run_fetch(struct task *task)
 {
     struct fetch *fetch = CONTAINER_OF(task, struct fetch, task);
+    timeline_enter(fetch->timeline, SPAN_DISK);
     size_t count = fetch->count - fetch->done;
     struct extent **order = fetch->order = must_zalloc(count * sizeof(struct extent *));
     for (size_t i = 0; i < count; i++)
@@ -107,9 +116,11 @@ static void run_fetch(struct task *task)
     qsort(order, count, sizeof(struct extent *), compare_places);
 
     long blocks_before = fetch_blocks_read();
+    bool inflates = false;
     /* Start all the reads before waiting for any. */
     for (size_t i = 0, length; i < count; i += length) {
         length = run_length(order + i, count - i);
+        inflates |= extent_is_inflated(order[i]);
         if (extent_is_inflated(order[i]))
             fetch_inflated(fetch, order + i, length);
         else if (count > 1)
@@ -127,6 +138,9 @@ static void run_fetch(struct task *task)
         if ((warmth->cannot_ask || order[i]->view->needs_pool) && order[i]->kind == EXTENT_FRAME)
             warmth_note(warmth, all_hit);
     }
+    /* Those parts run side by side, so they leave the timeline alone. */
+    if (inflates)
+        timeline_enter(fetch->timeline, SPAN_INFLATE);
     fetch_end_part(fetch);
 }
 

@@ -2,14 +2,16 @@
 #ifndef DAEMON_FETCH_H
 #define DAEMON_FETCH_H
 
+#include "daemon/base/timeline.h"
 #include "daemon/store/fetch/extent.h"
 
 struct fetch {
     struct extent *extents;
     size_t count;
-    size_t done;         /* extents before this one are read and sound; start with 0 */
-    size_t first_failed; /* afterwards: `count` if none did */
-    rec_error error;     /* of the first that failed */
+    struct timeline *timeline; /* or NULL */
+    size_t done;               /* extents before this one are read and sound; start with 0 */
+    size_t first_failed;       /* afterwards: `count` if none did */
+    rec_error error;           /* of the first that failed */
 
     struct task task;
     void (*finish)(struct fetch *fetch);

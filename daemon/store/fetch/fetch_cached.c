@@ -75,10 +75,8 @@ static bool suits_a_loop(const struct fetch *fetch)
     if (fetch->count > MAX_EXTENTS)
         return false;
     for (const struct extent *extent = fetch->extents; extent < fetch->extents + fetch->count;
-         extent++) {
-
+         extent++)
         bytes += extent->size;
-    }
     return bytes <= MAX_BYTES;
 }
 
@@ -109,6 +107,7 @@ bool fetch_cached(struct fetch *fetch)
     if (count && sources[0] && can_ask(fetch->extents) && is_probe_due())
         sources[0] = NULL;
 
+    struct timeline *timeline = fetch->timeline;
     uint64_t since_ns = 0;
     for (size_t i = 0; i < count; i = ++fetch->done) {
         struct extent *extent = &fetch->extents[i];
@@ -125,7 +124,10 @@ bool fetch_cached(struct fetch *fetch)
         }
         if (extent_is_inflated(extent))
             copy_mask(&extent->view->unpacked->copy, extent->offset, extent->into, extent->size);
-        if (!is_sound(extent))
+        uint64_t before_ns = timeline_before_checksum(timeline);
+        bool is_verified = is_sound(extent);
+        timeline_after_checksum(timeline, before_ns);
+        if (!is_verified)
             return false;
     }
     fetch->first_failed = count;

@@ -193,6 +193,7 @@ static void run_lane(struct task *task);
 static void finish_group(struct lane *lane)
 {
     lane->waiter.status = REC_OK;
+    changes_enter(&lane->group, SPAN_QUEUE);
     while (!list_empty(&lane->group)) {
         struct change *change = CHANGE_OF(list_shift(&lane->group));
         loop_post(change->home, &change->task, deliver);
@@ -270,6 +271,7 @@ static void run_lane(struct task *task)
     struct lane *lane = CONTAINER_OF(task, struct lane, task);
     if (list_empty(&lane->group))
         fill_group(lane);
+    changes_enter(&lane->group, SPAN_DISK);
     rec_error error;
     char *only_file = NULL;
     rec_status status = *lane->key ? REC_OK : listing_only_file_blocking(&only_file, &error);
@@ -280,10 +282,12 @@ static void run_lane(struct task *task)
         commit_fail_group(&lane->group, &error);
     bool is_answered = status != REC_OK || apply_group(lane, name);
     free(only_file);
-    if (is_answered)
+    if (is_answered) {
         finish_group(lane);
-    else
+    } else {
+        changes_enter(&lane->group, SPAN_INDEX);
         indexer_await(lane->shard, &lane->waiter);
+    }
 }
 
 static struct lane *lane_new(const char *key)

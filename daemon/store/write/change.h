@@ -3,6 +3,7 @@
 #define DAEMON_CHANGE_H
 
 #include "daemon/base/loop.h"
+#include "daemon/base/timeline.h"
 #include "record.h"
 
 enum change_kind {
@@ -16,6 +17,7 @@ struct change {
     const char *name; /* as it is stored; may be empty, for the only file */
     const char *to;   /* CHANGE_PUBLISH: the final name */
     void (*done)(struct change *change);
+    struct timeline *timeline; /* or NULL */
 
     /* Its error and is_duplicate give the result of the other kinds too. */
     rec_append append;
@@ -28,5 +30,11 @@ struct change {
 };
 
 #define CHANGE_OF(node) CONTAINER_OF(node, struct change, task.link)
+
+static inline void changes_enter(struct list *group, enum span_kind kind)
+{
+    LIST_EACH(node, group)
+        timeline_enter(CHANGE_OF(node)->timeline, kind);
+}
 
 #endif

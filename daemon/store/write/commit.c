@@ -20,6 +20,23 @@ rec_status commit_health(void)
     return health;
 }
 
+static struct {
+    pthread_mutex_t lock; /* makes the writers take turns */
+    struct histogram durations;
+} syncs = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+const struct histogram *commit_durations(void)
+{
+    return &syncs.durations;
+}
+
+static void note_duration(uint64_t duration_ns)
+{
+    pthread_mutex_lock(&syncs.lock);
+    histogram_add(&syncs.durations, duration_ns);
+    pthread_mutex_unlock(&syncs.lock);
+}
+
 static void note_health(rec_status status)
 {
     if (status == REC_OK || status == REC_NO_SPACE || status == REC_IO_ERROR ||
@@ -132,14 +149,19 @@ static rec_status run_journal(struct shard *shard, int fd, rec_group *group, rec
 }
 
 static void write_group(struct shard *shard, const char *name, const struct checked *checked,
-                        rec_group *group)
+                        rec_group *group, struct list *changes)
 {
     const struct facts *facts = &checked->facts;
     rec_error error;
+    changes_enter(changes, SPAN_SYNC);
+    uint64_t started_ns = uv_hrtime();
     rec_status status = run_journal(shard, checked->fd, group, &error);
     bool has_grown = group->file_size > facts->stamp.size;
-    if (has_grown || status != REC_OK)
+    if (has_grown || status != REC_OK) {
+        note_duration(uv_hrtime() - started_ns);
         note_health(status);
+    }
+    changes_enter(changes, SPAN_INDEX);
     if (rec_journal_needs_recovery(shard->journal)) {
         /* Until this succeeds, now or later, readers see the file as it was. */
         recovery_settle_blocking(shard, name, checked->fd, &error);
@@ -199,7 +221,7 @@ static void answer(struct shard *shard, const char *name, struct checked *checke
         group.file_size = facts->stamp.size;
         group.end_offset = rec_index_end(facts->index);
         group.records = rec_index_count(facts->index);
-        write_group(shard, name, checked, &group);
+        write_group(shard, name, checked, &group, changes);
     } else {
         /* A repeat still gets its answer. And the file's end is now someone else's. */
         note_health(checked->refusal.status);

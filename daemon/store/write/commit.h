@@ -5,6 +5,7 @@
 #ifndef DAEMON_COMMIT_H
 #define DAEMON_COMMIT_H
 
+#include "daemon/base/histogram.h"
 #include "daemon/store/shard.h"
 #include "daemon/store/write/change.h"
 
@@ -32,5 +33,7 @@ bool commit_group_blocking(struct shard *shard, const char *name, struct list *g
 void commit_fail_group(struct list *group, const rec_error *error);
 /* How the latest commit to any file went, as far as the disk is concerned. From any thread. */
 rec_status commit_health(void);
+/* How long each group took to be noted in the journal, written and synced. From any thread. */
+const struct histogram *commit_durations(void);
 
 #endif

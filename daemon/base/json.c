@@ -1,4 +1,4 @@
-#include "daemon/net/routes/json.h"
+#include "daemon/base/json.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -18,7 +18,7 @@ void json_add_u64(cJSON *object, const char *key, uint64_t value)
     must_have(cJSON_AddRawToObject(object, key, digits));
 }
 
-void json_add_text(cJSON *object, const char *key, const char *text)
+cJSON *json_of_text(const char *text)
 {
     char *valid = must_zalloc(3 * strlen(text) + 1);
     char *out = valid;
@@ -27,8 +27,14 @@ void json_add_text(cJSON *object, const char *key, const char *text)
         out = length ? mempcpy(out, text, length) : stpcpy(out, REPLACEMENT);
         text += length ? length : 1;
     }
-    must_have(cJSON_AddStringToObject(object, key, valid));
+    cJSON *json = must_have(cJSON_CreateString(valid));
     free(valid);
+    return json;
+}
+
+void json_add_text(cJSON *object, const char *key, const char *text)
+{
+    must_have(cJSON_AddItemToObject(object, key, json_of_text(text)) ? object : NULL);
 }
 
 void json_add_version(cJSON *object, const char *key, uint64_t version)
@@ -43,6 +49,14 @@ cJSON *json_add_entry(cJSON *array)
     cJSON *entry = must_have(cJSON_CreateObject());
     cJSON_AddItemToArray(array, entry);
     return entry;
+}
+
+void json_write(FILE *out, cJSON *json)
+{
+    char *text = must_have(cJSON_PrintUnformatted(json));
+    fputs(text, out);
+    cJSON_free(text);
+    cJSON_Delete(json);
 }
 
 bool json_is_utf8(const char *text)

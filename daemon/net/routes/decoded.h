@@ -1,0 +1,14 @@
+/* decoded.h: the `format` and `type` of a reply that holds records. */
+#ifndef DAEMON_DECODED_H
+#define DAEMON_DECODED_H
+
+#include "daemon/net/http_exchange.h"
+
+/*
+ * Reads the two parameters. Only format=raw clears exchange->is_framed, and only the other formats
+ * set it. For json and text, the request's data will be the decoded records.
+ */
+rec_status decoded_prepare(struct exchange *exchange);
+const char *decoded_content_type(const struct exchange *exchange);
+
+#endif
