@@ -4,6 +4,7 @@
 
 #include "daemon/base/loop.h"
 #include "daemon/base/timeline.h"
+#include "daemon/base/util.h"
 #include "record.h"
 
 enum change_kind {
