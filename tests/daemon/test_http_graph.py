@@ -63,10 +63,10 @@ def test_dump_that_is_being_written_gives_what_is_whole(root, http):
 def test_failures_name_their_file(root, http):
     path = graphs.sample_dump().write(root)
     path.with_suffix(".stack_frames").unlink()
-    with refused("not_found", file_path=f"{DUMP_STEM}.stack_frames"):
+    with refused("not_found", file=f"{DUMP_STEM}.stack_frames"):
         graph_of(http, path.name)
     (root / "damaged").write_bytes(flipped(graphs.sample_event_file(), 100))
-    with refused("data_loss", file_path="damaged"):
+    with refused("data_loss", file="damaged"):
         graph_of(http, "damaged")
     (root / "secret").write_text("This is no record file.")
     with refused("not_record_file"):

@@ -36,7 +36,9 @@ def test_counters_equal_what_clients_of_all_loops_did(root, daemon):
     }
     series = scrape(daemon)
     assert {name: series[name] for name in expected} == expected
-    buckets = [value for name, value in series.items() if name.startswith("sync_duration_seconds_b")]
+    buckets = [
+        value for name, value in series.items() if name.startswith("sync_duration_seconds_b")
+    ]
     assert buckets == sorted(buckets)
     assert series["sync_duration_seconds_sum"] > 0
     totals = daemon.report("/trace")["totals"]

@@ -3,6 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/net/routes/routes.h"
+#include "daemon/service/metrics.h"
+
 struct MHD_Response *response_of_bytes(const void *bytes, size_t size)
 {
     return MHD_create_response_from_buffer(size, (void *)bytes, MHD_RESPMEM_PERSISTENT);
@@ -102,6 +105,9 @@ enum MHD_Result reply_problem(struct exchange *exchange)
 {
     rec_status code = exchange->request.error.status;
     unsigned status = exchange->allowed ? MHD_HTTP_METHOD_NOT_ALLOWED : rec_status_http(code);
+    /* The service counts what it has answered itself. */
+    if (exchange->refusal != REC_OK && exchange->route && exchange->route->prepare)
+        metrics_count(exchange->route->op, code);
     struct MHD_Response *response = response_of_problem(exchange, status);
     if (exchange->allowed)
         response_add_text(response, MHD_HTTP_HEADER_ALLOW, exchange->allowed);
