@@ -57,21 +57,46 @@ static rec_type type_by_name(const char *file_name)
     return strstr(base, "tfevents") ? REC_TYPE_EVENT : REC_TYPE_GUESS;
 }
 
-/* Whether a payload that parses as `type` says enough to be taken for one. */
-static bool is_convincing(rec_type type, const ProtobufCMessage *message)
+/* A message starts with a tag, which is a control character for the fields 1 to 3. */
+static bool starts_as_text(const char *string)
 {
-    if (type == REC_TYPE_EXAMPLE || type == REC_TYPE_SEQUENCE_EXAMPLE)
-        return true;
-    if (type == REC_TYPE_DEBUG_EVENT) {
-        const Tensorflow__DebugEvent *debug = (const Tensorflow__DebugEvent *)message;
-        return debug->wall_time != 0 && debug->what_case != TENSORFLOW__DEBUG_EVENT__WHAT__NOT_SET;
+    return (unsigned char)string[0] >= ' ';
+}
+
+static bool is_likely_event(const Tensorflow__Event *event)
+{
+    switch (event->what_case) {
+    case TENSORFLOW__EVENT__WHAT__NOT_SET:
+        return event->wall_time > 1e9 && event->wall_time < 1e10;
+    case TENSORFLOW__EVENT__WHAT_FILE_VERSION:
+        return strstr(event->file_version, "brain.Event:") != NULL;
+    case TENSORFLOW__EVENT__WHAT_SUMMARY:
+        return event->wall_time != 0 ||
+               (event->summary->n_value > 0 && event->summary->value[0]->value_case != 0);
+    default:
+        return event->wall_time != 0;
     }
-    const Tensorflow__Event *event = (const Tensorflow__Event *)message;
-    if (event->what_case == TENSORFLOW__EVENT__WHAT_FILE_VERSION)
-        return strncmp(event->file_version, "brain.Event:", strlen("brain.Event:")) == 0;
-    if (event->what_case == TENSORFLOW__EVENT__WHAT_SUMMARY && event->summary->n_value > 0)
-        return event->wall_time != 0 || event->summary->value[0]->value_case != 0;
-    return event->wall_time != 0 && event->what_case != TENSORFLOW__EVENT__WHAT__NOT_SET;
+}
+
+/* Its fields 4 and 9 are graphs in an Event, and a graph starts with a message. */
+static bool is_likely_debug_event(const Tensorflow__DebugEvent *event)
+{
+    if (event->wall_time == 0 || event->what_case == TENSORFLOW__DEBUG_EVENT__WHAT__NOT_SET)
+        return false;
+    if (event->what_case == TENSORFLOW__DEBUG_EVENT__WHAT_SOURCE_FILE)
+        return starts_as_text(event->source_file->file_path);
+    if (event->what_case == TENSORFLOW__DEBUG_EVENT__WHAT_EXECUTION)
+        return starts_as_text(event->execution->op_type);
+    return true;
+}
+
+/* Whether a payload that parses as `type` says enough to be taken for one. */
+static bool is_likely(rec_type type, const ProtobufCMessage *message)
+{
+    if (type == REC_TYPE_EVENT)
+        return is_likely_event((const Tensorflow__Event *)message);
+    return type != REC_TYPE_DEBUG_EVENT ||
+           is_likely_debug_event((const Tensorflow__DebugEvent *)message);
 }
 
 /* Whether an Event has opaque bytes where a DebugEvent has a message, and so fits one too. */
@@ -88,7 +113,7 @@ static rec_status try_type(struct decoded *decoded, rec_type type, bool named, r
     rec_status status =
         message_try_unpack(types[type].descriptor, decoded->payload.at, pb_size(decoded->payload),
                            &decoded->arena, &message, err);
-    if (status == REC_OK && message && (named || is_convincing(type, message))) {
+    if (status == REC_OK && message && (named || is_likely(type, message))) {
         decoded->type = type;
         decoded->message = message;
     } else if (!decoded->message) {

@@ -111,21 +111,30 @@ def test_awkward_name_is_reached_and_escaped_in_errors(put):
     assert "\x1b" not in failure("out_of_range", "get", put(A, name), 1).stderr
 
 
-def test_terminal_gets_one_escaped_line_for_each_record(put):
-    target = put(frames([b"a\x1b[2J\n\\", "é".encode() + b"\xff"]))
+def terminal_lines(*arguments):
     screen, terminal = pty.openpty()
     with os.fdopen(screen, "rb", buffering=0) as shown, os.fdopen(terminal, "wb") as stdout:
         tty.setraw(stdout)
-        subprocess.run([RECORDCTL, "cat", target], stdout=stdout, timeout=DEADLINE_S, check=True)
+        subprocess.run([RECORDCTL, *arguments], stdout=stdout, timeout=DEADLINE_S, check=True)
         os.write(terminal, b"\0")
-        text = b"".join(iter(lambda: shown.read(1), b"\0")).decode()
-    assert text.splitlines() == [r"a\x1b[2J\x0a\\", r"é\xff"]
+        return b"".join(iter(lambda: shown.read(1), b"\0")).decode().splitlines()
+
+
+def test_terminal_gets_text_by_default_and_never_bare_bytes(put):
+    target = put(frames([b"a\x1b[2J\n\\", "é".encode() + b"\xff"]))
+    text = output("cat", target, "--format=text").decode().splitlines()
+    assert text[:2] == ["offset 0: bytes, length 7", r"  b'a\x1b[2J\n\\'"]
+    assert terminal_lines("cat", target) == terminal_lines("tail", target) == text
+    assert terminal_lines("get", target, "0") == text[:2]
+    assert terminal_lines("get", target, "0", "--format=json")[0].startswith('{"offset":0,')
+    for name in ("tfrecord", "raw", "lines"):
+        assert terminal_lines("cat", target, "--format", name) == [r"a\x1b[2J\x0a\\", r"é\xff"]
 
 
 def test_failed_write_to_standard_output_fails_the_command(put):
     target = put(A)
-    for command in ("count", "cat"):
-        assert run("sh", "-c", '"$@" >/dev/full', "-", RECORDCTL, command, target, status=1).stderr
+    for command in (["count"], ["cat"], ["cat", "--format=json"]):
+        assert run("sh", "-c", '"$@" >/dev/full', "-", RECORDCTL, *command, target, status=1).stderr
 
 
 def test_max_record_limits_local_payloads(root):
