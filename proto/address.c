@@ -3,6 +3,7 @@
 
 #include "proto/text.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <netdb.h>
 #include <stdio.h>
@@ -82,12 +83,42 @@ static bool listed(const struct address *addresses, size_t count, const struct a
     return false;
 }
 
+static rec_status fail_lookup(const char *text, const struct endpoint *endpoint, int result,
+                              rec_error *err)
+{
+    if (result == EAI_SYSTEM)
+        return rec_fail_errno(err, errno, REC_NO_OFFSET, "cannot look up %s", endpoint->host);
+    if (endpoint->bracketed)
+        return refuse(text, "not an IPv6 address", err);
+    bool may_pass = result == EAI_AGAIN || result == EAI_MEMORY;
+    rec_status status = may_pass
+                            ? rec_fail(err, REC_IO_ERROR, REC_NO_OFFSET, "cannot look up %s: %s",
+                                       endpoint->host, gai_strerror(result))
+                            : refuse(text, gai_strerror(result), err);
+    if (err)
+        err->sys_errno = may_pass ? EAGAIN : ENXIO;
+    return status;
+}
+
+bool address_is_unix(const char *text)
+{
+    return strncmp(text, UNIX_PREFIX, strlen(UNIX_PREFIX)) == 0;
+}
+
+bool address_has_name(const char *text)
+{
+    struct endpoint endpoint;
+    struct in_addr number;
+    return !address_is_unix(text) && !split(text, 0, &endpoint) && !endpoint.bracketed &&
+           inet_pton(AF_INET, endpoint.host, &number) != 1;
+}
+
 rec_status address_resolve(const char *text, uint16_t default_port, struct address *addresses,
                            size_t capacity, size_t *count, rec_error *err)
 {
     if (capacity == 0)
         return refuse(text, "there is no room for the result", err);
-    if (strncmp(text, UNIX_PREFIX, strlen(UNIX_PREFIX)) == 0)
+    if (address_is_unix(text))
         return resolve_unix(text, addresses, count, err);
 
     struct endpoint endpoint;
@@ -102,13 +133,8 @@ rec_status address_resolve(const char *text, uint16_t default_port, struct addre
     };
     struct addrinfo *entries;
     int result = getaddrinfo(endpoint.host, endpoint.port, &hints, &entries);
-    if (result == EAI_SYSTEM)
-        return rec_fail_errno(err, errno, REC_NO_OFFSET, "cannot look up %s", endpoint.host);
-    if (result == EAI_AGAIN || result == EAI_MEMORY)
-        return rec_fail(err, REC_IO_ERROR, REC_NO_OFFSET, "cannot look up %s: %s", endpoint.host,
-                        gai_strerror(result));
     if (result != 0)
-        return refuse(text, endpoint.bracketed ? "not an IPv6 address" : gai_strerror(result), err);
+        return fail_lookup(text, &endpoint, result, err);
 
     size_t found = 0;
     for (struct addrinfo *entry = entries; entry && found < capacity; entry = entry->ai_next) {

@@ -2,13 +2,23 @@
 #include "proto/client.h"
 
 #include "proto/exchange.h"
-#include "proto/transport.h"
+#include "proto/lookup.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#define MAX_ADDRESSES 16
+/* Ends each address of a list, and counts them. A socket's path may hold commas. */
+static size_t split_list(char *addresses)
+{
+    size_t count = 1;
+    if (address_is_unix(addresses))
+        return count;
+    for (char *comma = addresses; (comma = strchr(comma, ',')); count++)
+        *comma++ = '\0';
+    return count;
+}
 
 rec_status client_new(const char *address, const struct client_options *options,
                       struct client **client, rec_error *err)
@@ -21,15 +31,18 @@ rec_status client_new(const char *address, const struct client_options *options,
     struct client *made = calloc(1, sizeof *made);
     if (made) {
         made->fd = -1;
-        made->address = strdup(address);
+        made->addresses = strdup(address);
         made->token = strdup(hello.token.text);
-        made->connect_ms = given.connect_ms ? given.connect_ms : CLIENT_DEFAULT_CONNECT_MS;
-        made->call_ms = given.call_ms ? given.call_ms : CLIENT_DEFAULT_CALL_MS;
+        made->is_interrupted = given.is_interrupted;
+        made->context = given.context;
+        client_set_deadlines(made, given.connect_ms, given.call_ms);
     }
-    if (!made || !made->address || !made->token) {
+    if (!made || !made->addresses || !made->token) {
         client_free(made);
         return rec_fail(err, REC_BUSY, REC_NO_OFFSET, "out of memory for a client");
     }
+    made->address_count = split_list(made->addresses);
+    made->current = made->address_count - 1;
     *client = made;
     return REC_OK;
 }
@@ -42,9 +55,15 @@ void client_free(struct client *client)
     byte_buffer_fini(&client->request);
     byte_buffer_fini(&client->reply);
     byte_buffer_fini(&client->results);
-    free(client->address);
+    free(client->addresses);
     free(client->token);
     free(client);
+}
+
+void client_set_deadlines(struct client *client, uint64_t connect_ms, uint64_t call_ms)
+{
+    client->connect_ms = connect_ms ? connect_ms : CLIENT_DEFAULT_CONNECT_MS;
+    client->call_ms = call_ms ? call_ms : CLIENT_DEFAULT_CALL_MS;
 }
 
 void client_disconnect(struct client *client)
@@ -85,24 +104,37 @@ static rec_status say_hello(struct client *client, uint64_t deadline, rec_error 
     return REC_OK;
 }
 
-static rec_status reconnect(struct client *client, rec_error *err)
+static rec_status connect_to_next(struct client *client, struct patience patience, rec_error *err)
 {
-    client_disconnect(client);
-    struct address addresses[MAX_ADDRESSES];
-    size_t count;
-    rec_status status = address_resolve(client->address, CLIENT_DEFAULT_PORT, addresses,
-                                        MAX_ADDRESSES, &count, err);
+    client->current = (client->current + 1) % client->address_count;
+    client->address = client->current ? strchr(client->address, '\0') + 1 : client->addresses;
+
+    struct lookup_result found;
+    rec_status status = lookup_address(client->address, CLIENT_DEFAULT_PORT, patience, &found, err);
     if (status != REC_OK)
         return status;
-
-    uint64_t deadline = transport_deadline(client->connect_ms);
-    int error = transport_connect(addresses, count, deadline, &client->fd);
+    int error = transport_connect(found.addresses, found.count, patience, &client->fd);
     if (error)
         return exchange_failed(client, "connecting to", error, err);
-    status = say_hello(client, deadline, err);
+    status = say_hello(client, patience.deadline, err);
     if (status != REC_OK)
         client_disconnect(client);
     return status;
+}
+
+static rec_status reconnect(struct client *client, rec_error *err)
+{
+    client_disconnect(client);
+    struct patience patience = exchange_patience(client, transport_deadline(client->connect_ms));
+    rec_error failure;
+    size_t left = client->address_count;
+    do {
+        if (connect_to_next(client, transport_share(patience, left), &failure) == REC_OK)
+            return REC_OK;
+    } while (--left > 0 && failure.sys_errno != EINTR);
+    if (err)
+        *err = failure;
+    return failure.status;
 }
 
 rec_status client_connect(struct client *client, struct wire_hello_reply *limits, rec_error *err)

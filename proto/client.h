@@ -1,7 +1,8 @@
 /*
  * client.h: a blocking client of the binary protocol.
  *
- * - It starts no threads and raises no signals. One thread uses a client at a time.
+ * - It raises no signals, and starts a thread only to look up a host's name. One thread uses a
+ *   client at a time.
  * - Results point into the client, and are valid until the next call on it.
  * - Every frame has passed both checksums. One that arrives damaged is REC_DATA_LOSS.
  * - A connection that is refused, cut or too slow, or that breaks the protocol, is REC_IO_ERROR
@@ -23,14 +24,26 @@ struct client;
 /* Zeroed options, or NULL, select the defaults. */
 struct client_options {
     const char *token;
-    uint64_t connect_ms; /* for connecting and HELLO. Looking up a name has the system's limits */
+    uint64_t connect_ms; /* for looking up a name, connecting and HELLO */
     uint64_t call_ms;    /* for one request and its whole reply. A read's wait_ms adds to it */
+    /*
+     * If not NULL, it is asked after each signal during a wait, and ten times a second. True ends
+     * the call as a lost connection does, with EINTR as sys_errno.
+     */
+    bool (*is_interrupted)(void *context);
+    void *context;
 };
 
-/* Takes an address as address_resolve() does, copies the strings, and does not connect yet. */
+/*
+ * Takes an address as address_resolve() does, copies the strings, and does not connect yet. Given
+ * HOST:PORT,HOST:PORT and so on, a connection goes to the first that answers, and the one after it
+ * starts with the next host.
+ */
 rec_status client_new(const char *address, const struct client_options *options,
                       struct client **client, rec_error *err);
 void client_free(struct client *client);
+/* Replaces those of the options. */
+void client_set_deadlines(struct client *client, uint64_t connect_ms, uint64_t call_ms);
 
 /* Connects unless connected, as every call does. Sets `limits` unless that is NULL. */
 rec_status client_connect(struct client *client, struct wire_hello_reply *limits, rec_error *err);

@@ -1,8 +1,6 @@
 /* exchange.c: sends one message, and receives and checks the envelope of its reply. */
 #include "proto/exchange.h"
 
-#include "proto/transport.h"
-
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -30,7 +28,7 @@ rec_status exchange_failed(struct client *client, const char *action, int errnum
     const char *advice = "";
     if (errnum == ECONNREFUSED || errnum == ENOENT)
         advice = "; check that recordd is running there";
-    else if (client->fd >= 0 && client->limits.version == 0)
+    else if (client->fd >= 0 && client->limits.version == 0 && errnum != EINTR)
         advice = "; be sure to " PORT_ADVICE;
     rec_fail(err, REC_IO_ERROR, REC_NO_OFFSET, "%s %s: %s%s", action, client->address, cause,
              advice);
@@ -82,7 +80,8 @@ static rec_status send_request(struct client *client, const struct exchange *exc
         {client->request.data, client->request.size},
         {(void *)exchange->frames.data, exchange->frames.size},
     };
-    int error = transport_send(client->fd, parts, sizeof parts / sizeof *parts, exchange->deadline);
+    int error = transport_send(client->fd, parts, sizeof parts / sizeof *parts,
+                               exchange_patience(client, exchange->deadline));
     return error ? exchange_failed(client, "sending to", error, err) : REC_OK;
 }
 
@@ -96,8 +95,9 @@ static rec_status receive(struct client *client, size_t size, uint64_t deadline,
             return REC_BUSY;
         }
         size_t done;
-        int error = transport_receive(client->fd, reply->data + reply->size,
-                                      reply->capacity - reply->size, deadline, &done);
+        int error =
+            transport_receive(client->fd, reply->data + reply->size, reply->capacity - reply->size,
+                              exchange_patience(client, deadline), &done);
         if (error)
             return exchange_failed(client, "waiting for", error, err);
         reply->size += done;

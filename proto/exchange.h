@@ -4,6 +4,7 @@
 
 #include "proto/buffer.h"
 #include "proto/client.h"
+#include "proto/transport.h"
 
 #include <limits.h>
 
@@ -11,10 +12,15 @@
 #define EXCHANGE_MAX_ERROR (16 + 2 * (2 + (uint64_t)UINT16_MAX))
 
 struct client {
-    char *address;
+    char *addresses; /* back to back, each with its terminator */
+    size_t address_count;
+    size_t current;      /* the one that is connected, or was tried last */
+    const char *address; /* its text */
     char *token;
     uint64_t connect_ms;
     uint64_t call_ms;
+    bool (*is_interrupted)(void *context);
+    void *context;
     int fd;                         /* -1 while not connected */
     struct wire_hello_reply limits; /* of this connection */
     uint64_t last_id;
@@ -47,6 +53,11 @@ rec_status exchange_server_error(struct client *client, rec_status status,
 rec_status exchange_bad_reply(struct client *client, const char *fault, rec_error *err);
 /* Disconnects, and reports that `errnum` stopped the `action`, such as "connecting to". */
 rec_status exchange_failed(struct client *client, const char *action, int errnum, rec_error *err);
+
+static inline struct patience exchange_patience(const struct client *client, uint64_t deadline)
+{
+    return (struct patience){deadline, client->is_interrupted, client->context};
+}
 
 static inline bool exchange_is_status(uint8_t number)
 {

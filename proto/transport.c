@@ -10,6 +10,8 @@
 #include <unistd.h>
 
 #define BACKLOG_RETRY_MS 5
+/* A signal that comes just before a wait, or to another thread, does not end it. */
+#define HOOK_INTERVAL_MS 100
 
 static uint64_t now_ms(void)
 {
@@ -31,20 +33,35 @@ uint64_t transport_deadline(uint64_t ms)
     return ms > UINT64_MAX - now ? UINT64_MAX : now + ms;
 }
 
-static int wait_for(int fd, short events, uint64_t deadline)
+struct patience transport_share(struct patience patience, size_t count)
+{
+    if (count > 1)
+        patience.deadline = transport_deadline(ms_until(patience.deadline) / count);
+    return patience;
+}
+
+static bool is_interrupted(struct patience patience)
+{
+    return patience.is_interrupted && patience.is_interrupted(patience.context);
+}
+
+int transport_wait(int fd, short events, struct patience patience)
 {
     struct pollfd watch = {.fd = fd, .events = events};
-    for (uint64_t left; (left = ms_until(deadline)) > 0;) {
-        int ready = poll(&watch, 1, left > INT_MAX ? INT_MAX : (int)left);
+    uint64_t longest = patience.is_interrupted ? HOOK_INTERVAL_MS : INT_MAX;
+    for (uint64_t left; (left = ms_until(patience.deadline)) > 0;) {
+        int ready = poll(&watch, 1, (int)(left < longest ? left : longest));
         if (ready > 0)
             return 0;
         if (ready < 0 && errno != EINTR)
             return errno;
+        if (is_interrupted(patience))
+            return EINTR;
     }
     return ETIMEDOUT;
 }
 
-static int connect_socket(int fd, const struct address *address, uint64_t deadline)
+static int connect_socket(int fd, const struct address *address, struct patience patience)
 {
     int on = 1;
     if (address->storage.ss_family != AF_UNIX &&
@@ -55,24 +72,27 @@ static int connect_socket(int fd, const struct address *address, uint64_t deadli
     int error;
     /* A Unix socket whose backlog is full gives EAGAIN, and no event to wait for. */
     while ((error = connect(fd, peer, address->size) == 0 ? 0 : errno) == EAGAIN) {
-        if (ms_until(deadline) == 0)
+        if (ms_until(patience.deadline) == 0)
             return ETIMEDOUT;
+        if (is_interrupted(patience))
+            return EINTR;
         poll(NULL, 0, BACKLOG_RETRY_MS);
     }
     if (error != EINPROGRESS)
         return error;
 
-    error = wait_for(fd, POLLOUT, deadline);
+    error = transport_wait(fd, POLLOUT, patience);
     socklen_t size = sizeof error;
     if (error == 0 && getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &size) != 0)
         return errno;
     return error;
 }
 
-int transport_connect(const struct address *addresses, size_t count, uint64_t deadline, int *fd)
+int transport_connect(const struct address *addresses, size_t count, struct patience patience,
+                      int *fd)
 {
     int error = EDESTADDRREQ;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count && error != EINTR; i++) {
         int family = addresses[i].storage.ss_family;
         int attempt = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
         if (attempt < 0) {
@@ -82,8 +102,7 @@ int transport_connect(const struct address *addresses, size_t count, uint64_t de
             continue;
         }
         /* Each gets a share of the time, so that a silent address cannot starve the next. */
-        uint64_t share = ms_until(deadline) / (count - i);
-        error = connect_socket(attempt, &addresses[i], transport_deadline(share));
+        error = connect_socket(attempt, &addresses[i], transport_share(patience, count - i));
         if (error == 0) {
             *fd = attempt;
             return 0;
@@ -106,7 +125,7 @@ static void consume(struct msghdr *message, size_t size)
     }
 }
 
-int transport_send(int fd, struct iovec *parts, size_t count, uint64_t deadline)
+int transport_send(int fd, struct iovec *parts, size_t count, struct patience patience)
 {
     struct msghdr message = {.msg_iov = parts, .msg_iovlen = count};
     for (;;) {
@@ -117,17 +136,17 @@ int transport_send(int fd, struct iovec *parts, size_t count, uint64_t deadline)
             consume(&message, (size_t)sent);
         if (message.msg_iovlen == 0)
             return 0;
-        int error = wait_for(fd, POLLOUT, deadline);
+        int error = transport_wait(fd, POLLOUT, patience);
         if (error)
             return error;
     }
 }
 
-int transport_receive(int fd, void *into, size_t capacity, uint64_t deadline, size_t *done)
+int transport_receive(int fd, void *into, size_t capacity, struct patience patience, size_t *done)
 {
     for (;;) {
         /* Waiting first saves a call, since a reply is seldom there before it is waited for. */
-        int error = wait_for(fd, POLLIN, deadline);
+        int error = transport_wait(fd, POLLIN, patience);
         if (error)
             return error;
         ssize_t received = recv(fd, into, capacity, 0);

@@ -2,7 +2,7 @@
  * transport.h: a client's socket, where every wait has a deadline and nothing raises a signal.
  *
  * Functions that return an int give 0 or an errno value: ETIMEDOUT once the deadline has passed,
- * and ECONNRESET if the peer has closed.
+ * EINTR if the caller's hook has ended the wait, and ECONNRESET if the peer has closed.
  */
 #ifndef PROTO_TRANSPORT_H
 #define PROTO_TRANSPORT_H
@@ -12,12 +12,25 @@
 /* The deadline that is `ms` from now, on the monotonic clock. */
 uint64_t transport_deadline(uint64_t ms);
 
+/* What ends a wait. */
+struct patience {
+    uint64_t deadline;
+    bool (*is_interrupted)(void *context); /* as in client_options */
+    void *context;
+};
+
+/* Waits until `fd` has one of poll's `events`. */
+int transport_wait(int fd, short events, struct patience patience);
+/* An equal share of the time that is left, for the first of `count` attempts. */
+struct patience transport_share(struct patience patience, size_t count);
+
 /* Tries each address in turn. */
-int transport_connect(const struct address *addresses, size_t count, uint64_t deadline, int *fd);
+int transport_connect(const struct address *addresses, size_t count, struct patience patience,
+                      int *fd);
 /* Sends all of `parts`, and uses them up. On failure, at least the last byte is unsent. */
-int transport_send(int fd, struct iovec *parts, size_t count, uint64_t deadline);
+int transport_send(int fd, struct iovec *parts, size_t count, struct patience patience);
 /* Receives at least one byte. */
-int transport_receive(int fd, void *into, size_t capacity, uint64_t deadline, size_t *done);
+int transport_receive(int fd, void *into, size_t capacity, struct patience patience, size_t *done);
 /* Whether the peer has neither closed nor sent anything. */
 bool transport_is_quiet(int fd);
 

@@ -20,6 +20,7 @@
 /* Of APPEND. */
 #define WIRE_FLAG_EXPECT_OFFSET 1
 #define WIRE_FLAG_PRODUCER 2
+/* Of APPEND and FILES. */
 #define WIRE_FLAG_STAGED 4
 /* Of the replies to APPEND and PUBLISH. */
 #define WIRE_FLAG_DUPLICATE 1
@@ -33,7 +34,8 @@ enum wire_op {
     WIRE_PUBLISH = 6,
     WIRE_DISCARD = 7,
     WIRE_DATASET = 8,
-    WIRE_PROGRESS = 9
+    WIRE_PROGRESS = 9,
+    WIRE_FILES = 10
 };
 
 enum wire_by {

@@ -151,7 +151,7 @@ static int bind_loopback(struct address *address)
 static void use_client(const char *token, uint64_t connect_ms, uint64_t call_ms)
 {
     client_free(client);
-    struct client_options options = {token, connect_ms, call_ms};
+    struct client_options options = {.token = token, .connect_ms = connect_ms, .call_ms = call_ms};
     ck_assert_int_eq(client_new(peer.text, &options, &client, &err), REC_OK);
 }
 
@@ -701,9 +701,9 @@ START_TEST(every_address_is_tried)
     struct address addresses[] = {peer.address, peer.address};
     int not_listening = bind_loopback(&addresses[0]);
     int fd;
-    ck_assert_int_eq(transport_connect(addresses, 1, transport_deadline(LONG_MS), &fd),
-                     ECONNREFUSED);
-    ck_assert_int_eq(transport_connect(addresses, 2, transport_deadline(LONG_MS), &fd), 0);
+    struct patience patience = {.deadline = transport_deadline(LONG_MS)};
+    ck_assert_int_eq(transport_connect(addresses, 1, patience, &fd), ECONNREFUSED);
+    ck_assert_int_eq(transport_connect(addresses, 2, patience, &fd), 0);
     close(fd);
     close(not_listening);
 }
