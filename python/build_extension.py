@@ -1,0 +1,93 @@
+#!/usr/bin/env python3
+"""build_extension.py FOLDER: makes the package importable from FOLDER, without installing it.
+
+    python3 python/build_extension.py build/python
+    PYTHONPATH=build/python any-python-from-3.11 -c 'import recordd'
+
+FOLDER/recordd gets the compiled extension, and a link to each Python source. It compiles only if a
+source or a flag has changed. CC, CFLAGS and LDFLAGS are obeyed. pip compiles through this file too.
+"""
+
+import fcntl
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+TOP = Path(__file__).resolve().parents[1]
+EXTENSION = "_core.abi3.so"
+SOURCES = ("python/ext/*.c", "proto/*.c", "lib/columns/*.c", "lib/frame.c", "lib/status.c")
+HEADERS = ("python/ext/*.h", "proto/*.h", "lib/columns/*.h", "lib/*.h")
+
+
+def _files(patterns: tuple[str, ...]) -> list[Path]:
+    return sorted(path for pattern in patterns for path in TOP.glob(pattern))
+
+
+def _compiler() -> list[str]:
+    return [
+        *shlex.split(os.environ.get("CC", "cc")),
+        *("-std=gnu11", "-D_GNU_SOURCE", "-O2", "-fPIC", "-fvisibility=hidden", "-shared"),
+        *(f"-I{folder}" for folder in (TOP, TOP / "lib", sysconfig.get_path("include"))),
+        *shlex.split(os.environ.get("CFLAGS", "")),
+    ]
+
+
+def _libraries() -> list[str]:
+    return [*shlex.split(os.environ.get("LDFLAGS", "")), "-lisal", "-pthread"]
+
+
+def _missing_dependency() -> str | None:
+    """What is missing, and its Debian package."""
+    if not shutil.which(_compiler()[0]):
+        return f"a C compiler ({_compiler()[0]}); install build-essential"
+    for header, what in (
+        ("stdlib.h", "a working C compiler; install build-essential"),
+        ("Python.h", "Python's headers; install python3-dev"),
+        ("isa-l/crc.h", "the ISA-L library; install libisal-dev"),
+    ):
+        probe = f"#include <{header}>\n".encode()
+        command = [*_compiler(), "-E", "-xc", "-"]
+        if subprocess.run(command, input=probe, capture_output=True, check=False).returncode:
+            return what
+    return None
+
+
+def compile_extension(output: Path) -> None:
+    if missing := _missing_dependency():
+        sys.exit(f"recordd needs {missing}, or your system's equivalent, and try again")
+    command = [*_compiler(), *map(str, _files(SOURCES)), "-o", str(output), *_libraries()]
+    if subprocess.run(command, check=False).returncode:
+        sys.exit("recordd's extension did not compile; the compiler's messages are above")
+
+
+def build(folder: Path) -> None:
+    package = folder / "recordd"
+    package.mkdir(parents=True, exist_ok=True)
+    with (folder / "recipe").open("a+") as stamp:
+        fcntl.flock(stamp, fcntl.LOCK_EX)
+        for link in package.iterdir():
+            if not link.exists():
+                link.unlink()
+        for source in _files(("python/recordd/*.py*", "python/recordd/py.typed")):
+            if not (package / source.name).exists():
+                (package / source.name).symlink_to(source)
+
+        flags = [os.environ.get(name) for name in ("CC", "CFLAGS", "LDFLAGS")]
+        recipe = repr((flags, [path.stat().st_mtime_ns for path in _files(SOURCES + HEADERS)]))
+        stamp.seek(0)
+        if stamp.read() != recipe or not (package / EXTENSION).exists():
+            # A program that has loaded the old one keeps it.
+            compile_extension(folder / EXTENSION)
+            (folder / EXTENSION).replace(package / EXTENSION)
+            stamp.truncate(0)
+            stamp.write(recipe)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2 or sys.argv[1].startswith("-"):
+        sys.exit(__doc__)
+    build(Path(sys.argv[1]))

@@ -1,0 +1,31 @@
+"""Adds the compiled extension to a wheel. pyproject.toml names this hook."""
+
+import os
+import runpy
+import sysconfig
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+
+class ExtensionHook(BuildHookInterface[Any]):
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        builder = runpy.run_path(str(Path(self.root, "python/build_extension.py")))
+        self._scratch = tempfile.TemporaryDirectory()
+        is_editable = version == "editable"
+        folder = Path(self.root, "python/recordd") if is_editable else Path(self._scratch.name)
+        extension = folder / builder["EXTENSION"]
+        builder["compile_extension"](extension)
+
+        if not is_editable:
+            build_data["force_include"][str(extension)] = f"recordd/{extension.name}"
+        # scripts/wheel puts ISA-L itself into the wheel.
+        if licence := os.environ.get("RECORDD_ISAL_LICENSE"):
+            build_data["extra_metadata"][licence] = "LICENSE.isa-l"
+        platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
+        build_data.update(pure_python=False, tag=f"cp311-abi3-{platform}")
+
+    def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
+        self._scratch.cleanup()

@@ -1,0 +1,86 @@
+"""Reads TFRecord shards from recordd in any order, and appends to them.
+
+ds = recordd.open("recordd://host:7381/train@1024")
+ds[7], ds.examples([9, 2])
+
+The adapters recordd.torch, .tf, .grain and .ray import their frameworks when they are first used.
+"""
+
+import importlib
+from types import ModuleType
+
+from recordd._dataset import Dataset, Shard, open
+from recordd._examples import Column, Features, Fixed, Ragged, Steps, VarLen, decode_examples
+from recordd._files import File, discard, list_files, publish
+from recordd._follow import Follower, follow
+from recordd._profile import profile_range
+from recordd._shuffle import Shuffle
+from recordd._writer import Writer
+from recordd.errors import (
+    BadOffsetError,
+    BadRequestError,
+    BusyError,
+    ConflictError,
+    DataLossError,
+    DecodeError,
+    DiskError,
+    Error,
+    ForbiddenError,
+    IncompleteError,
+    NoSpaceError,
+    NotFoundError,
+    NotRecordFileError,
+    OutcomeUnknownError,
+    OutOfRangeError,
+    StaleError,
+    TooLargeError,
+    UnauthenticatedError,
+    UnavailableError,
+)
+
+__all__ = [
+    "BadOffsetError",
+    "BadRequestError",
+    "BusyError",
+    "Column",
+    "ConflictError",
+    "DataLossError",
+    "Dataset",
+    "DecodeError",
+    "DiskError",
+    "Error",
+    "Features",
+    "File",
+    "Fixed",
+    "Follower",
+    "ForbiddenError",
+    "IncompleteError",
+    "NoSpaceError",
+    "NotFoundError",
+    "NotRecordFileError",
+    "OutOfRangeError",
+    "OutcomeUnknownError",
+    "Ragged",
+    "Shard",
+    "Shuffle",
+    "StaleError",
+    "Steps",
+    "TooLargeError",
+    "UnauthenticatedError",
+    "UnavailableError",
+    "VarLen",
+    "Writer",
+    "decode_examples",
+    "discard",
+    "follow",
+    "list_files",
+    "open",
+    "profile_range",
+    "publish",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in ("grain", "ray", "tf", "torch"):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,220 @@
+"""Example and SequenceExample records as numpy columns. The decoding is in lib/columns."""
+
+import math
+import operator
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from recordd import _core
+from recordd.errors import BadRequestError, DecodeError
+
+# By the number of their kind. A column with no values at all has kind 0.
+_DTYPES: list[np.dtype[Any]] = [np.dtype(name) for name in ("f4", "O", "f4", "i8")]
+_BYTES = 1
+# Tells a feature list from a context feature of the same name.
+_LIST_PREFIX = "feature_lists/"
+
+
+class Ragged(NamedTuple):
+    """Rows of different lengths. Row i is values[offsets[i]:offsets[i + 1]], and present[i] is
+    false if its record lacks the feature. In a feature list, `values` has a row for each step."""
+
+    values: "Column"
+    offsets: NDArray[np.int64]
+    present: NDArray[np.bool_]
+
+
+Column: TypeAlias = NDArray[Any] | Ragged
+
+
+def _kind_of(dtype: DTypeLike) -> int:
+    given = np.dtype(dtype)
+    if given.kind in "SO":
+        return _BYTES
+    if given not in _DTYPES:
+        raise ValueError(f"a feature holds bytes, float32 or int64, not {given}")
+    return _DTYPES.index(given, 1)
+
+
+class Fixed:
+    """Asks for an array with `shape` for each record. A record that lacks the feature gets
+    `default`, which is broadcast to that shape, or else is an error."""
+
+    def __init__(self, dtype: DTypeLike, shape: int | Iterable[int] = (), default: Any = None):
+        self.kind = _kind_of(dtype)
+        self.shape = tuple(map(operator.index, shape if isinstance(shape, Iterable) else [shape]))
+        if min(self.shape, default=0) < 0:
+            raise ValueError("a shape has no negative sizes; ask for VarLen if lengths differ")
+        self.default: NDArray[Any] | None = None
+        if default is not None:
+            given = np.array(default, object if self.kind == _BYTES else None)
+            if self.kind == _BYTES and not all(isinstance(item, bytes) for item in given.flat):
+                raise TypeError("the default of a bytes feature must be bytes")
+            typed = given.astype(_DTYPES[self.kind], casting="same_kind")
+            self.default = np.broadcast_to(typed, self.shape)
+
+
+class VarLen:
+    """Asks for a Ragged, even where the lengths agree."""
+
+    def __init__(self, dtype: DTypeLike):
+        self.kind = _kind_of(dtype)
+
+
+@dataclass(frozen=True)
+class Steps:
+    """Asks for a feature list, as a Ragged whose values are the steps, laid out as `step` says."""
+
+    step: Fixed | VarLen
+
+
+Layout: TypeAlias = Fixed | VarLen | Steps
+Features: TypeAlias = Iterable[str] | Mapping[str, Layout]
+
+
+class _Decoded:
+    """A column as the extension gives it."""
+
+    def __init__(self, column: "_core._Column") -> None:
+        name, self.is_list, kind, values, self._present, self._records, self._steps = column
+        self.name = name.decode(errors="surrogateescape")
+        self._values: NDArray[Any]
+        if kind == _BYTES:
+            self._values = np.fromiter(values, object, len(values))
+        else:
+            self._values = np.frombuffer(values, _DTYPES[kind])
+
+    def present(self) -> NDArray[np.bool_]:
+        return np.frombuffer(self._present, np.bool_)
+
+    def exists(self) -> bool:
+        return self._records[1] >= 0 or bool(self.present().any())
+
+    def _ragged_records(self, values: Column) -> Ragged:
+        return Ragged(values, np.frombuffer(self._records[0], np.int64), self.present())
+
+    def _ragged_steps(self) -> Ragged:
+        offsets = np.frombuffer(self._steps[0], np.int64)
+        return Ragged(self._values, offsets, np.ones(len(offsets) - 1, np.bool_))
+
+    def as_found(self) -> Column:
+        values: Column = self._values
+        if self.is_list:
+            values, width = self._ragged_steps(), self._steps[1]
+            if width >= 0:
+                values = self._values.reshape(len(values.present), width)
+        width = self._records[1]
+        if width < 0 or isinstance(values, Ragged):
+            return self._ragged_records(values)
+        return values.reshape(len(self.present()), width, *values.shape[1:])
+
+    def as_asked(self, layout: Layout) -> Column:
+        if isinstance(layout, VarLen):
+            return self._ragged_records(self._values)
+        if isinstance(layout, Fixed):
+            if self._records[1] == math.prod(layout.shape):
+                return self._values.reshape(len(self.present()), *layout.shape)
+            return self._fill(self._ragged_records(self._values), layout)
+        steps = self._ragged_steps()
+        if isinstance(layout.step, VarLen):
+            return self._ragged_records(steps)
+        # The default stands in for empty steps.
+        steps = steps._replace(present=np.diff(steps.offsets) > 0)
+        return self._ragged_records(self._fill(steps, layout.step))
+
+    def _fill(self, rows: Ragged, layout: Fixed) -> NDArray[Any]:
+        size, lengths = math.prod(layout.shape), np.diff(rows.offsets)
+        if self.is_list and (lengths == size).all():
+            return self._values.reshape(len(lengths), *layout.shape)
+        is_wrong = np.where(rows.present, lengths != size, layout.default is None)
+        if is_wrong.any():
+            row = int(is_wrong.argmax())
+            raise self._misfit(row, lengths[row] if rows.present[row] else None, layout)
+        filled = np.empty((len(lengths), *layout.shape), self._values.dtype)
+        filled[rows.present] = self._values.reshape(int(rows.present.sum()), *layout.shape)
+        if layout.default is not None:
+            filled[~rows.present] = layout.default
+        return filled
+
+    def _misfit(self, row: int, length: int | None, layout: Fixed) -> DecodeError:
+        what = f"The feature {self.name!r}"
+        if self.is_list:
+            what = f"A step of the feature list {self.name!r}"
+            row = int(np.frombuffer(self._records[0], np.int64).searchsorted(row, "right")) - 1
+        if length is None:
+            return DecodeError(f"{what} is missing, and has no default", record=row)
+        return DecodeError(f"{what} has {length} values, not the shape {layout.shape}", record=row)
+
+
+def _key(name: str, is_list: bool, kind: int = 0) -> tuple[bytes, bool, int]:
+    if is_list:
+        name = name.removeprefix(_LIST_PREFIX)
+    return name.encode(errors="surrogateescape"), is_list, kind
+
+
+def _key_for(name: str, layout: Layout) -> tuple[bytes, bool, int]:
+    leaf = layout.step if isinstance(layout, Steps) else layout
+    if not isinstance(leaf, Fixed | VarLen):
+        raise TypeError(f"describe {name!r} with recordd.Fixed, recordd.VarLen or recordd.Steps")
+    return _key(name, isinstance(layout, Steps), leaf.kind)
+
+
+def _columns(keys: Iterable[Any] | None, payloads: tuple[Any, ...]) -> list[_Decoded]:
+    try:
+        return list(map(_Decoded, _core.decode(tuple(keys or ()), keys is None, *payloads)))
+    except BadRequestError as error:
+        raise DecodeError(error.detail, record=error.record) from None
+
+
+def _decode_all(payloads: tuple[Any, ...]) -> dict[str, Column]:
+    found: dict[str, Column] = {}
+    for column in sorted(_columns(None, payloads), key=lambda each: (each.is_list, each.name)):
+        if column.exists():
+            name = column.name
+            while name in found:
+                name = _LIST_PREFIX + name
+            found[name] = column.as_found()
+    return found
+
+
+def _decode_named(names: list[str], payloads: tuple[Any, ...]) -> dict[str, Column]:
+    keys = dict.fromkeys(_key(name, is_list) for name in names for is_list in (False, True))
+    columns = dict(zip(keys, _columns(keys, payloads), strict=True))
+    found = {}
+    for name in names:
+        plain, listed = columns[_key(name, False)], columns[_key(name, True)]
+        found[name] = (plain if plain.exists() or not listed.exists() else listed).as_found()
+    return found
+
+
+def decode(features: Features | None, *payloads: Any) -> dict[str, Column]:
+    """`payloads` are the last arguments of _core.decode."""
+    if features is None:
+        return _decode_all(payloads)
+    if not isinstance(features, Mapping):
+        return _decode_named([features] if isinstance(features, str) else list(features), payloads)
+    columns = _columns([_key_for(*feature) for feature in features.items()], payloads)
+    return {
+        name: column.as_asked(layout)
+        for (name, layout), column in zip(features.items(), columns, strict=True)
+    }
+
+
+def decode_examples(
+    payloads: Iterable[bytes | bytearray | memoryview], features: Features | None = None
+) -> dict[str, Column]:
+    """Decodes Example or SequenceExample records into a column for each feature.
+
+    A column is an array of shape (records, values), or (records, steps, values) for a feature
+    list, if the records all have the feature and agree in its length; else it is a Ragged.
+    `features` may list the names wanted. If it maps each to a Fixed, VarLen or Steps, every batch
+    has that layout.
+    """
+    batch = tuple(payloads)
+    if set(map(type, batch)) - {bytes}:
+        batch = tuple(memoryview(payload).tobytes() for payload in batch)
+    return decode(features, batch)
