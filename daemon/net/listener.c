@@ -50,14 +50,18 @@ const char *listener_unix_path(const struct address *address)
     return address->storage.ss_family == AF_UNIX ? named->sun_path : NULL;
 }
 
+/* Fields are read through a union: an optimizer may move a read through a cast past the write. */
 static bool is_local(const struct address *address)
 {
-    const struct sockaddr_in *v4 = (const struct sockaddr_in *)&address->storage;
-    const struct sockaddr_in6 *v6 = (const struct sockaddr_in6 *)&address->storage;
+    union {
+        struct sockaddr_storage storage;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+    } as = {address->storage};
     if (address->storage.ss_family == AF_INET)
-        return ntohl(v4->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
+        return ntohl(as.v4.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
     if (address->storage.ss_family == AF_INET6)
-        return IN6_IS_ADDR_LOOPBACK(&v6->sin6_addr);
+        return !memcmp(&as.v6.sin6_addr, &in6addr_loopback, sizeof in6addr_loopback);
     return listener_unix_path(address);
 }
 
@@ -94,7 +98,7 @@ static int listen_on(struct listener *listener)
 {
     struct address *address = &listener->address;
     struct sockaddr *name = (struct sockaddr *)&address->storage;
-    int fd = socket(name->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    int fd = socket(address->storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return errno;
     if (listener_unix_path(address)) {
