@@ -184,7 +184,7 @@ rec_status root_open_folder_blocking(const char *name, enum purpose purpose, int
 bool root_may_write_blocking(int fd)
 {
     char location[PATH_MAX];
-    return may_use(fd, FOR_WRITING, location);
+    return may_use(fd, FOR_WRITING, location) && !private_folder_holds(location);
 }
 
 bool root_stat_blocking(const char *name, struct stat *about)

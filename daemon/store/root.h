@@ -32,7 +32,7 @@ rec_status root_open_folder_blocking(const char *name, enum purpose purpose, int
                                      rec_error *err);
 /* The path of the file behind `fd`, absolute and without links. */
 bool root_where_is(int fd, char location[PATH_MAX]);
-/* Whether the file behind `fd` still lies in the served path. */
+/* Whether the file behind `fd` still lies in the served path, and in no cache or state folder. */
 bool root_may_write_blocking(int fd);
 /* A quick look that may follow a link outside: compare the result, and never show it. */
 bool root_stat_blocking(const char *name, struct stat *about);

@@ -207,3 +207,16 @@ def test_cache_of_another_daemon_is_not_served(root, outside, serve, transport):
     with refused("forbidden", saying="never served"):
         daemon.connect(transport).read(str(saved.relative_to(root)), offset=0)
     assert daemon.report("/files")["files"] == []
+
+
+@pytest.mark.parametrize("place", ["outside", "cache", "state"])
+def test_claimed_file_that_is_moved_out_of_reach_takes_no_more_appends(root, serve, place):
+    own = ["--cache-dir", root / "own", "--state-dir", root / "own"]
+    client = serve("--writable", *own, root).connect("tcp")
+    folder = root.parent if place == "outside" else next((root / "own").glob(f"*.{place}"))
+    client.append("f", b"aaaa")
+    (root / "f").rename(folder / "moved")
+    (root / "f").symlink_to(folder / "moved")
+    with refused("forbidden"):
+        client.append("f", b"lost")
+    assert (folder / "moved").read_bytes() == A
