@@ -1,13 +1,13 @@
 #include "daemon/store/notices.h"
 
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "daemon/base/pool.h"
+#include "daemon/store/root.h"
 
 static struct {
     /* Made with the first watch, and never closed: loops use it without the lock. */
@@ -27,12 +27,10 @@ static struct notice *find(int watch)
 struct notice *notice_for_blocking(int fd)
 {
     MAY_BLOCK();
-    char link[32];
-    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
     pthread_mutex_lock(&notices.lock);
     if (notices.fd < 0)
         notices.fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-    int watch = inotify_add_watch(notices.fd, link,
+    int watch = inotify_add_watch(notices.fd, root_link_to(fd).text,
                                   IN_MODIFY | IN_ATTRIB | IN_MOVE_SELF | IN_OPEN | IN_CLOSE);
     struct notice *notice = find(watch);
     if (watch >= 0 && !notice) {

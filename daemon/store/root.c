@@ -29,20 +29,21 @@ static struct {
     dev_t device;
 } root;
 
-struct fd_link {
-    char text[32];
-};
-
-static struct fd_link link_to(int fd)
+struct fd_link root_link_to(int fd)
 {
     struct fd_link link;
     snprintf(link.text, sizeof link.text, "/proc/self/fd/%d", fd);
     return link;
 }
 
+static char *path_of(const char *name)
+{
+    return must_format("%s/%s", root.folder, name);
+}
+
 bool root_where_is(int fd, char location[PATH_MAX])
 {
-    ssize_t length = readlink(link_to(fd).text, location, PATH_MAX - 1);
+    ssize_t length = readlink(root_link_to(fd).text, location, PATH_MAX - 1);
     location[length < 0 ? 0 : length] = '\0';
     return length > 0 && length < PATH_MAX - 1;
 }
@@ -115,7 +116,7 @@ static rec_status find(const char *name, enum purpose purpose, int *path_fd, rec
     if (root.only_file && strcmp(name, root.only_file) != 0)
         return rec_fail(err, REC_NOT_FOUND, REC_NO_OFFSET,
                         "this daemon serves only the file \"%s\"", root.only_file);
-    char *path = must_format("%s/%s", root.folder, name);
+    char *path = path_of(name);
     rec_status status = REC_OK;
     int fd = open(path, O_PATH | O_CLOEXEC);
     int error = errno;
@@ -142,7 +143,7 @@ static rec_status find(const char *name, enum purpose purpose, int *path_fd, rec
 int root_reopen_blocking(int fd, int flags)
 {
     MAY_BLOCK();
-    return open(link_to(fd).text, flags | O_CLOEXEC | O_NOCTTY);
+    return open(root_link_to(fd).text, flags | O_CLOEXEC | O_NOCTTY);
 }
 
 static rec_status open_as(mode_t type, const char *name, enum purpose purpose, int *fd,
@@ -189,14 +190,15 @@ bool root_may_write_blocking(int fd)
 
 bool root_stat_blocking(const char *name, struct stat *about)
 {
-    char path[2 * PATH_MAX];
-    snprintf(path, sizeof path, "%s/%s", root.folder, name);
-    return stat(path, about) == 0;
+    char *path = path_of(name);
+    bool is_there = stat(path, about) == 0;
+    free(path);
+    return is_there;
 }
 
 bool root_is_link_blocking(const char *name)
 {
-    char *path = must_format("%s/%s", root.folder, name);
+    char *path = path_of(name);
     int fd = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     free(path);
     if (fd < 0)
