@@ -55,8 +55,8 @@ static size_t make_key(char *key, const struct source *source)
 
 static void flush_usage(struct handle *handle)
 {
-    size_t count = handle->dataset ? handle->dataset->count : handle->view != NULL;
-    for (size_t i = 0; i < count; i++) {
+    size_t count = handle->dataset ? handle->dataset->count : 1;
+    for (size_t i = 0; handle->usage && i < count; i++) {
         if (!handle->usage[i].reads)
             continue;
         shard_add_usage((handle->dataset ? handle->dataset->views[i] : handle->view)->shard,
@@ -134,7 +134,6 @@ static struct handle *remember(struct handle *handle)
         old->renew_after_ms = handle->renew_after_ms;
         old->is_renewing = false;
         touch(old);
-        handle->usage = must_zalloc(handle->dataset->count * sizeof *handle->usage);
         handle_unref(handle);
         return handle_ref(old);
     }

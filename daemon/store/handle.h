@@ -21,7 +21,7 @@ struct handle {
     /* One of these two is set. */
     struct view *view;
     struct dataset *dataset;
-    struct usage *usage; /* for each of its files; not yet added to the shards' */
+    struct usage *usage; /* for each file, once it is cached; not yet added to the shards' */
 
     struct source source;
     char *key;
