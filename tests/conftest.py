@@ -9,8 +9,10 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support.daemon import TRANSPORTS, Daemon  # noqa: E402
+from support.datasets import datasets  # noqa: E402
 from support.faults import Faults, build_shim  # noqa: E402
 from support.polling import DEADLINE_S  # noqa: E402
+from support.resources import Cache  # noqa: E402
 from support.tail import Tail  # noqa: E402
 
 
@@ -57,6 +59,17 @@ def restart(serve, root):
     )
 
 
+@pytest.fixture
+def cache(tmp_path):
+    return Cache(tmp_path / "cache")
+
+
+@pytest.fixture
+def start(serve, root, cache):
+    """Starts a writable daemon, with the cache of the one before."""
+    return lambda: serve("--writable", *cache.arguments(), root)
+
+
 @pytest.fixture(scope="session")
 def shim(tmp_path_factory):
     return build_shim(tmp_path_factory.mktemp("shim"))
@@ -88,6 +101,11 @@ def transport(request):
 @pytest.fixture
 def client(daemon, transport):
     return daemon.connect(transport)
+
+
+@pytest.fixture(params=["http", "tcp"])
+def sets(daemon, request):
+    return datasets(daemon.connect(request.param))
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from support.frames import CODECS, A
 from support.numbered import Numbered
 from support.polling import eventually
 from support.programs import RECORDD
-from support.resources import KIB, MIB, Cache, as_seen_by, bytes_read, with_mounts
+from support.resources import KIB, MIB, as_seen_by, bytes_read, with_mounts
 from support.stress import scaled
 
 # With frames of one size, a wrong offset can lead to a sound record.
@@ -88,11 +88,6 @@ DAMAGE = {
     "misplaced": misplace,
     "folder": become_folder,
 }
-
-
-@pytest.fixture
-def cache(tmp_path):
-    return Cache(tmp_path / "cache")
 
 
 @pytest.mark.parametrize(

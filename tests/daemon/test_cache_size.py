@@ -18,11 +18,6 @@ NAMES = family("d/train", 8)
 ROUNDS = scaled(2, 100)
 
 
-@pytest.fixture
-def cache(tmp_path):
-    return Cache(tmp_path / "cache")
-
-
 @pytest.fixture(scope="module")
 def contents():
     starts = range(0, RECORDS.count, PER_SHARD)

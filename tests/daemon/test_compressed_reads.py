@@ -14,7 +14,7 @@ from support.datasets import both_protocols
 from support.frames import CODECS, flipped, gzipped
 from support.numbered import Numbered
 from support.polling import eventually
-from support.resources import GIB, KIB, MIB, Cache, bytes_read, heap_growing_less_than
+from support.resources import GIB, KIB, MIB, bytes_read, heap_growing_less_than
 from support.stress import left_as_found, scaled
 
 RECORDS = Numbered.mixed(scaled(3300, 20_000))
@@ -102,11 +102,6 @@ def stored(kind):
     agrees = kind == "snappy" or inflated_by_zlib(content) == stream()
     assert agrees
     return content
-
-
-@pytest.fixture
-def cache(tmp_path):
-    return Cache(tmp_path / "cache")
 
 
 # Checkpoints depend most on the kind, so the short form leaves out the other sizes for some.

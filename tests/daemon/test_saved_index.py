@@ -9,7 +9,6 @@ from support.polling import eventually
 from support.resources import (
     KIB,
     MIB,
-    Cache,
     bytes_read,
     heap_growing_less_than,
     is_mapped,
@@ -19,11 +18,6 @@ from support.stress import left_as_found, scaled
 
 BLOCK = Numbered.mixed(10_000, max_size=8)
 COUNT = scaled(1_000_000, 10_000_000)
-
-
-@pytest.fixture
-def cache(tmp_path):
-    return Cache(tmp_path / "cache")
 
 
 @pytest.fixture

@@ -8,15 +8,10 @@ from support.datasets import Model, both_protocols, datasets, family
 from support.frames import CODECS, gzipped
 from support.numbered import Numbered, slow_to_index
 from support.polling import eventually
-from support.resources import KIB, Cache
+from support.resources import KIB
 from support.stress import scaled
 
 ROUNDS = range(scaled(1, 20))
-
-
-@pytest.fixture
-def cache(tmp_path):
-    return Cache(tmp_path / "cache")
 
 
 def stop_once_indexing(daemon, requests):

@@ -10,16 +10,6 @@ from support.datasets import Model, Run, datasets, family
 from support.frames import CODECS, A, B, C, flipped, frame
 
 
-@pytest.fixture(params=["http", "tcp"])
-def transport(request):
-    return request.param
-
-
-@pytest.fixture
-def sets(client):
-    return datasets(client)
-
-
 @pytest.fixture
 def mixed(root):
     counts = [0, 30, 1, 0, 0, 200, 64, 65, 1, 1, 17, 0]

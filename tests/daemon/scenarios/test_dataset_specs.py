@@ -7,16 +7,6 @@ from support.datasets import Model, attempt, datasets, family
 from support.frames import A, B, C, flipped, gzipped
 
 
-@pytest.fixture(params=["http", "tcp"])
-def transport(request):
-    return request.param
-
-
-@pytest.fixture
-def sets(client):
-    return datasets(client)
-
-
 def put(root, *files):
     return Model(root, dict.fromkeys(files, 1))
 

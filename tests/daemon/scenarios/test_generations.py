@@ -10,7 +10,6 @@ from support.datasets import add_bytes, attempt, datasets, overwrite, replace
 from support.frames import A, B, C, frame, gzipped
 from support.numbered import Numbered
 from support.polling import eventually
-from support.resources import Cache
 from support.stress import scaled
 
 SMALL, LARGE = Numbered.uniform(256, 1024), Numbered.uniform(1000, 1024)
@@ -18,16 +17,6 @@ SMALL, LARGE = Numbered.uniform(256, 1024), Numbered.uniform(1000, 1024)
 UNSAMPLED = 20 * 1024
 OTHER_PAYLOAD = frame(b"?" * 1008)
 TWO_IN_ONE = frame(b"?" * 2032)
-
-
-@pytest.fixture
-def cache(tmp_path):
-    return Cache(tmp_path / "cache")
-
-
-@pytest.fixture
-def start(serve, root, cache):
-    return lambda: serve("--writable", *cache.arguments(), root)
 
 
 @pytest.fixture(params=["running", "stopped", *scaled([], ["killed"])])

@@ -14,16 +14,6 @@ from support.stress import scaled
 
 
 @pytest.fixture
-def cache(tmp_path):
-    return Cache(tmp_path / "cache")
-
-
-@pytest.fixture
-def start(serve, root, cache):
-    return lambda: serve("--writable", *cache.arguments(), root)
-
-
-@pytest.fixture
 def model(root):
     # The last is large enough for growth to be taken on trust.
     model = Model(root, {"d/a": 2, "d/b": 0, "d/c.gz": 5}, ["none", "none", "gzip"])
