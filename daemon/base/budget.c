@@ -9,6 +9,7 @@
 /* A taking leaves this many times its size free, or else this part of the budget. */
 #define MARGIN 16
 #define MAX_STEP (32 * KIB)
+#define ROOMY GIB
 
 /* There is no limit until the daemon serves. */
 static uint64_t size = INT64_MAX;
@@ -28,6 +29,9 @@ void budget_init(uint64_t bytes)
     ceiling = bytes + bytes / 10;
     /* Fixing the threshold makes glibc return large blocks to the system as they are freed. */
     mallopt(M_MMAP_THRESHOLD, 128 * KIB);
+    /* Each pool thread would get an arena, and each arena keeps a few hundred KiB. */
+    if (bytes < ROOMY)
+        mallopt(M_ARENA_MAX, (int)loop_count() + 1);
 }
 
 void budget_start(void)
@@ -56,7 +60,7 @@ static bool fits(uint64_t bytes, uint64_t on_top_of)
 
 bool budget_has_room(uint64_t bytes)
 {
-    return fits(bytes, spent);
+    return spent + bytes <= ceiling;
 }
 
 bool budget_take(uint64_t bytes)

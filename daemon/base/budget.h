@@ -16,8 +16,9 @@ void budget_start(void);
 /* Gives back what this loop keeps at hand, and returns freed memory to the system. */
 void budget_settle(void);
 
-bool budget_has_room(uint64_t bytes);
 bool budget_take(uint64_t bytes);
+/* Whether `bytes` fit if they leave no room for anything smaller. */
+bool budget_has_room(uint64_t bytes);
 /* For what cannot be refused any more. The caller sees to it that there is little of that. */
 void budget_overdraw(uint64_t bytes);
 void budget_give(uint64_t bytes);

@@ -250,7 +250,7 @@ static bool has_room(const struct connection *connection)
     if ((connection->unsent || connection->weight) && budget_is_tight())
         return false;
     return connection->call_count < MAX_CALLS && connection->unsent < MAX_UNSENT &&
-           connection->weight < MAX_WEIGHT;
+           connection->weight < min_u64(MAX_WEIGHT, budget_size() / 64);
 }
 
 static bool take_input(struct connection *connection)
@@ -409,6 +409,15 @@ static void flush_dirty(uv_prepare_t *flusher)
         pump(CONTAINER_OF(list_shift(&connections.dirty), struct connection, dirty_link));
 }
 
+static rec_status fail_parting(const struct call *call, rec_error *err)
+{
+    bool is_change = call_is_change(call);
+    return rec_fail(err, is_change ? REC_OUTCOME_UNKNOWN : REC_BUSY, REC_NO_OFFSET,
+                    "this is still under way %d s after the client stopped sending; retry%s, and "
+                    "keep the connection open until the reply",
+                    PARTING_S, is_change ? " with the same producer and sequence" : "");
+}
+
 /* The service cannot drop a request that waits for an index, so another call answers for it. */
 static void abandon_calls(struct connection *connection)
 {
@@ -419,7 +428,7 @@ static void abandon_calls(struct connection *connection)
         call->is_abandoned = true;
         call->weight = 0;
         struct call *stand_in = call_new(connection, &call->header);
-        queue_reply(stand_in, deadline_fail_parting(call->request.op, &stand_in->request.error));
+        queue_reply(stand_in, fail_parting(call, &stand_in->request.error));
     }
     connection->weight = 0;
     pump(connection);

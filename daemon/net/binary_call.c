@@ -248,11 +248,10 @@ rec_status call_decode(struct call *call, enum access access, struct wire_bytes 
     return status;
 }
 
-/* Errors, and the replies to changes, are small and must not be lost. */
-static bool is_essential(const struct call *call, rec_status status)
+bool call_is_change(const struct call *call)
 {
     uint8_t op = call->header.op;
-    return status != REC_OK || op == WIRE_APPEND || op == WIRE_PUBLISH || op == WIRE_DISCARD;
+    return op == WIRE_APPEND || op == WIRE_PUBLISH || op == WIRE_DISCARD;
 }
 
 void call_encode(struct call *call, rec_status status)
@@ -261,7 +260,8 @@ void call_encode(struct call *call, rec_status status)
     size_t (*encode)(uint8_t *, const struct request *) =
         status == REC_OK ? wire_operations[call->header.op].encode : encode_error;
     size_t size = encode ? encode(NULL, request) : 0;
-    if (!is_essential(call, status) &&
+    /* Errors, and the replies to changes, are small and must not be lost. */
+    if (status == REC_OK && !call_is_change(call) &&
         (status = buf_reserve(&call->head, WIRE_HEADER_SIZE + size, &request->error)) != REC_OK) {
         encode = encode_error;
         size = encode(NULL, request);

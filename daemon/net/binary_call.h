@@ -25,6 +25,7 @@ void call_free(struct call *call);
 enum access call_greet(struct call *call, struct wire_bytes body);
 /* Fills call->request for service_submit(), or else sets its error. */
 rec_status call_decode(struct call *call, enum access access, struct wire_bytes body);
+bool call_is_change(const struct call *call);
 /* Encodes the reply: the request's results, or its error. */
 void call_encode(struct call *call, rec_status status);
 

@@ -6,7 +6,6 @@
 
 /* Time is counted in ticks, so that no client pays for a pause of the daemon's. */
 #define TICK_MS 250
-#define PARTING_MS 3000
 #define FAIR_AMOUNT (16 * KIB)
 
 static uint64_t client_timeout_ms = 60000;
@@ -46,7 +45,7 @@ static bool is_over(struct deadline *deadline)
     if (deadline->kind == DEADLINE_SOON)
         return true;
     if (deadline->kind == DEADLINE_PARTING)
-        return deadline->ticks++ >= PARTING_MS / TICK_MS;
+        return deadline->ticks++ >= PARTING_S * 1000 / TICK_MS;
     /* A socket may hold megabytes, and take no more until a slow reader has had a third of them. */
     uint64_t moved = deadline->moved +
                      (deadline->kind == DEADLINE_OUTPUT ? tcp_bytes_delivered(deadline->fd) : 0);
@@ -98,13 +97,4 @@ void deadline_set(struct deadline *deadline, enum deadline_kind kind)
     deadline->kind = kind;
     deadline->ticks = 0;
     deadline->mark = deadline->moved;
-}
-
-rec_status deadline_fail_parting(enum op op, rec_error *err)
-{
-    bool is_change = op == OP_APPEND || op == OP_PUBLISH || op == OP_DISCARD;
-    return rec_fail(err, is_change ? REC_OUTCOME_UNKNOWN : REC_BUSY, REC_NO_OFFSET,
-                    "this is still under way %d s after the client stopped sending; retry%s, and "
-                    "keep the connection open until the reply",
-                    PARTING_MS / 1000, is_change ? " with the same producer and sequence" : "");
 }

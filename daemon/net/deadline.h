@@ -7,7 +7,11 @@
 #ifndef DAEMON_DEADLINE_H
 #define DAEMON_DEADLINE_H
 
-#include "daemon/service/request.h"
+#include <stdint.h>
+
+#include "daemon/base/list.h"
+
+#define PARTING_S 3
 
 enum deadline_kind {
     DEADLINE_NONE,
@@ -43,8 +47,5 @@ void deadline_init(struct deadline *deadline, int fd,
                    void (*expired)(struct deadline *, enum deadline_kind));
 /* Starts it over. It must be DEADLINE_NONE when its owner goes. */
 void deadline_set(struct deadline *deadline, enum deadline_kind kind);
-
-/* The answer to a request whose DEADLINE_PARTING has expired. */
-rec_status deadline_fail_parting(enum op op, rec_error *err);
 
 #endif

@@ -47,7 +47,8 @@ static void on_again(uv_idle_t *again)
 void http_run_soon(void)
 {
     server.must_run_again = true;
-    uv_idle_start(&server.again, on_again);
+    if (!uv_is_closing((uv_handle_t *)&server.again))
+        uv_idle_start(&server.again, on_again);
 }
 
 static void run(void)

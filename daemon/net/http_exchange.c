@@ -82,15 +82,21 @@ void *exchange_begin(void *unused, const char *target, struct MHD_Connection *co
 void exchange_end(void *unused, struct MHD_Connection *connection, void **context,
                   enum MHD_RequestTerminationCode code)
 {
-    (void)unused, (void)connection, (void)code;
+    (void)unused, (void)connection;
     struct peer *peer = *context;
     if (!peer)
         return;
-    INVARIANT(!peer->exchange->is_suspended);
-    exchanges.busy -= peer->exchange->phase >= PHASE_SUBMITTED;
-    exchange_free(peer->exchange);
+    struct exchange *exchange = peer->exchange;
+    if (exchange) {
+        INVARIANT(!exchange->is_suspended);
+        exchanges.busy -= exchange->phase >= PHASE_SUBMITTED;
+        exchange_free(exchange);
+    }
     peer->exchange = NULL;
     peer_await_input(peer);
+    /* Else it may linger, and the client of a download that has failed would not learn of that. */
+    if (code != MHD_REQUEST_TERMINATED_COMPLETED_OK)
+        peer_cut_off(peer);
     *context = NULL;
 }
 
@@ -128,13 +134,13 @@ void exchange_abandon(struct exchange *exchange)
     /* A reply that is under way refers to the exchange, and waits for no more than one piece. */
     if (exchange->phase == PHASE_REPLYING)
         return;
-    struct exchange *stand_in = exchange_new(exchange->peer, "", 0);
-    stand_in->phase = PHASE_SUBMITTED;
-    stand_in->refusal = deadline_fail_parting(exchange->request.op, &stand_in->request.error);
+    resume(exchange);
+    exchanges.busy--;
+    exchange->peer->exchange = NULL;
     exchange->peer = NULL;
     exchange->held += sizeof *exchange;
     budget_overdraw(sizeof *exchange);
-    resume(stand_in);
+    service_hurry(&exchange->request);
 }
 
 static rec_status check_body_size(struct exchange *exchange, uint64_t size)
@@ -256,6 +262,8 @@ enum MHD_Result exchange_continue(void *unused, struct MHD_Connection *connectio
 {
     (void)unused, (void)connection, (void)url;
     struct exchange *exchange = ((struct peer *)*context)->exchange;
+    if (!exchange)
+        return MHD_NO;
     size_t size = *upload_size;
     *upload_size = 0;
     if (exchange->phase == PHASE_HEAD)

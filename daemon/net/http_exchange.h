@@ -45,7 +45,7 @@ bool exchanges_idle(void);
 
 /* Submits exchange->request. If the answer must wait, suspends the connection and returns false. */
 bool exchange_submit(struct exchange *exchange);
-/* Gives a suspended connection an error, and leaves the request to end by itself. */
+/* Closes a suspended connection whose client has left. The request ends by itself. */
 void exchange_abandon(struct exchange *exchange);
 
 /* libmicrohttpd's callbacks. */

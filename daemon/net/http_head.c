@@ -93,7 +93,8 @@ static bool is_our_host(const char *host)
     char name[256];
     bool is_v6 = host[0] == '[';
     size_t size = strcspn(host + is_v6, is_v6 ? "]" : ":");
-    if (size >= sizeof name)
+    const char *rest = host + is_v6 + size;
+    if (size >= sizeof name || (is_v6 && (!*rest || (rest[1] && rest[1] != ':'))))
         return false;
     memcpy(name, host + is_v6, size);
     name[size] = '\0';

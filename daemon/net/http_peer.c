@@ -17,8 +17,7 @@ static void on_hangup(uv_poll_t *hangup, int status, int events)
     (void)status, (void)events;
     struct peer *peer = hangup->data;
     uv_poll_stop(hangup);
-    deadline_set(&peer->deadline, DEADLINE_PARTING);
-    service_hurry(&peer->exchange->request);
+    exchange_abandon(peer->exchange);
 }
 
 /* libmicrohttpd does not see a client leave while its connection is suspended. */
@@ -39,6 +38,7 @@ static void set_idle_timeout(struct peer *peer, unsigned seconds)
 {
     peer->has_idle_timeout = seconds;
     MHD_set_connection_option(peer->connection, MHD_CONNECTION_OPTION_TIMEOUT, seconds);
+    http_run_soon();
 }
 
 /*
@@ -47,22 +47,18 @@ static void set_idle_timeout(struct peer *peer, unsigned seconds)
  */
 static void watch_output(struct peer *peer)
 {
-    if (tcp_bytes_delivered(peer->deadline.fd)) {
+    if (tcp_bytes_delivered(peer->deadline.fd))
         deadline_set(&peer->deadline, DEADLINE_OUTPUT);
-        return;
-    }
-    set_idle_timeout(peer, deadline_timeout_s());
-    http_run_soon();
+    else
+        set_idle_timeout(peer, deadline_timeout_s());
 }
 
 static void expired(struct deadline *deadline, enum deadline_kind kind)
 {
     struct peer *peer = CONTAINER_OF(deadline, struct peer, deadline);
-    if (kind == DEADLINE_PARTING)
-        exchange_abandon(peer->exchange);
-    else if (kind != DEADLINE_SOON)
+    if (kind != DEADLINE_SOON)
         peer_cut_off(peer);
-    else if (peer->exchange->is_suspended)
+    else if (peer->exchange && peer->exchange->is_suspended)
         watch_for_hangup(peer);
     else
         watch_output(peer);
@@ -108,7 +104,9 @@ void peer_await_output(struct peer *peer)
     deadline_set(&peer->deadline, DEADLINE_SOON);
 }
 
-void peer_cut_off(const struct peer *peer)
+void peer_cut_off(struct peer *peer)
 {
     shutdown(peer->deadline.fd, SHUT_RDWR);
+    /* In some states, libmicrohttpd does not look at the socket again. */
+    set_idle_timeout(peer, 1);
 }

@@ -9,7 +9,7 @@
 
 struct peer {
     struct MHD_Connection *connection;
-    struct exchange *exchange; /* NULL between requests */
+    struct exchange *exchange; /* NULL between requests, and after one is abandoned */
     struct deadline deadline;
     uv_poll_t *hangup; /* watches the client while the service has its request */
     bool has_idle_timeout;
@@ -25,6 +25,6 @@ void peer_await_service(struct peer *peer);
 void peer_await_output(struct peer *peer);
 
 /* Makes libmicrohttpd close the connection, which must not be suspended. */
-void peer_cut_off(const struct peer *peer);
+void peer_cut_off(struct peer *peer);
 
 #endif

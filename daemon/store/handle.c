@@ -38,9 +38,8 @@ struct request_for_handle {
     void *context;
 };
 
-/* What an opening holds while it waits, perhaps long, for an index. */
-#define OPENING_COST                                                                               \
-    (sizeof(struct request_for_handle) + sizeof(struct handle) + sizeof(struct view))
+/* With its view, and for a usual name. Each of many requests at once may get one of its own. */
+#define HANDLE_COST (sizeof(struct handle) + sizeof(struct view) + 256)
 
 /* `key` has room for KEY_HEAD + PATH_MAX bytes. Returns its size, with the name's terminator. */
 static size_t make_key(char *key, const struct source *source)
@@ -83,6 +82,7 @@ void handle_unref(struct handle *handle)
     view_unref(handle->view);
     dataset_unref(handle->dataset);
     slot_unref(handle->slot);
+    budget_give(HANDLE_COST + 2 * handle->key_size);
     free(handle->usage);
     free(handle->key);
     free(handle);
@@ -155,7 +155,7 @@ static void deliver(struct task *task)
     struct handle *handle = request->handle;
     bool is_dataset = handle->source.is_dataset;
     cache.opening--;
-    budget_give(OPENING_COST + 2 * handle->key_size);
+    budget_give(sizeof *request);
     if (is_dataset)
         handle->dataset = request->dataset.dataset;
     else
@@ -209,7 +209,7 @@ static void open_since(const struct source *source, const struct demand *demand,
     request->done = done;
     request->context = context;
     cache.opening++;
-    budget_overdraw(OPENING_COST + 2 * handle->key_size);
+    budget_overdraw(sizeof *request + HANDLE_COST + 2 * handle->key_size);
     if (source->is_dataset) {
         handle->slot = slot_for(handle->key, handle->key_size, &handle->source);
         request->dataset = (struct slot_waiter){.since_ns = since_ns,
@@ -264,6 +264,7 @@ void handles_flush_usage(void)
 
 void handles_init(size_t max_cached)
 {
+    max_cached = min_u64(max_cached, budget_size() / 8 / HANDLE_COST);
     max_cached_here = max_u64(1, max_cached / loop_count());
 }
 
