@@ -12,12 +12,24 @@ from support.daemon import TRANSPORTS, Daemon  # noqa: E402
 from support.datasets import datasets  # noqa: E402
 from support.faults import Faults, build_shim  # noqa: E402
 from support.polling import DEADLINE_S  # noqa: E402
+from support.programs import RECORDD, run  # noqa: E402
 from support.resources import Cache  # noqa: E402
+from support.stress import left_as_found  # noqa: E402
 from support.tail import Tail  # noqa: E402
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: takes seconds, so only scripts/test --all runs it")
+    config.addinivalue_line("markers", "stress(number): proves that scenario of docs/limits.md")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--stress", type=int, metavar="N", help="only the tests of that scenario")
+
+
+def pytest_collection_modifyitems(config, items):
+    if (number := config.getoption("stress")) is not None:
+        items[:] = [i for i in items if any(number in m.args for m in i.iter_markers("stress"))]
 
 
 # A shell starts background jobs with SIGINT ignored, which the programs under test would inherit.
@@ -33,14 +45,17 @@ def root(tmp_path):
 
 
 @pytest.fixture
-def serve():
-    """Starts a daemon with the given arguments. After the test, it must exit cleanly."""
+def serve(request):
+    """Starts a daemon with the given arguments, of which the last is the path. After the test, it
+    must exit cleanly; in a stress scenario, it must first be left as it was found."""
     with contextlib.ExitStack() as running:
 
         def start(*arguments, threads=2, deadline_s=DEADLINE_S, **options):
             daemon = Daemon("--threads", threads, *arguments, **options)
             running.callback(daemon.close)
             daemon.wait_until_listening(deadline_s)
+            if request.node.get_closest_marker("stress"):
+                running.enter_context(left_as_found(daemon, arguments[-1]))
             return daemon
 
         yield start
@@ -84,6 +99,26 @@ def faults(shim, tmp_path):
 def faulty(serve, root, faults):
     """A writable daemon that obeys `faults`."""
     return serve("--writable", root, env=faults.environment())
+
+
+@pytest.fixture
+def trace(root):
+    return root.parent / "trace"
+
+
+@pytest.fixture
+def serve_traced(serve, root, trace):
+    probe = run("strace", "-o", trace, "true", status=None)
+    if probe.returncode:
+        pytest.skip(f"strace may not trace here: {probe.stderr}")
+
+    def start(*options, **daemon_options):
+        # With -D the daemon keeps the process id. LeakSanitizer cannot work under a tracer.
+        command = ["strace", "-D", "-f", "-y", "-o", trace, *options, RECORDD]
+        env = {"ASAN_OPTIONS": "detect_leaks=0"}
+        return serve("--writable", root, command=command, env=env, **daemon_options)
+
+    return start
 
 
 @pytest.fixture

@@ -33,6 +33,8 @@ from support.binary_client import (
 from support.client import refused
 from support.frames import A, B, header
 
+pytestmark = pytest.mark.stress(12)
+
 BODIES = {
     READ: read_body("f", offset=0),
     BATCH: batch_body([("f", 0)], [(0, BY_INDEX, 0), (0, BY_OFFSET, 0)]),

@@ -130,6 +130,7 @@ def test_files_that_changed_places_cost_only_time(root, serve, cache, kind):
 
 
 @pytest.mark.parametrize("kind", SETTINGS)
+@pytest.mark.stress(6)
 def test_cache_from_before_a_rewrite_is_not_believed(root, serve, cache, kind):
     codec, size = SETTINGS[kind]
     for name, other in ("01", "10"):
@@ -163,6 +164,7 @@ def test_damaged_copy_is_made_again(root, serve, cache, damage):
 
 @pytest.mark.parametrize("damage", ["emptied", "zeroed-within", "scribbled"])
 @pytest.mark.parametrize("writer", ["ours", "foreign"])
+@pytest.mark.stress(6)
 def test_file_can_grow_while_its_mapped_index_is_damaged(root, serve, cache, damage, writer):
     write_shards(root, "none")
     daemon = serve("--writable", *cache.arguments(), root)

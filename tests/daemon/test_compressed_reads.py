@@ -113,6 +113,7 @@ def stored(kind):
         if scaled(size == "too-small" or kind in IN_EVERY_SIZE, True)
     ],
 )
+@pytest.mark.stress(17)
 def test_random_reads_match_sequential_zlib(root, serve, cache, kind, size):
     (root / "f").write_bytes(stored(kind))
     end = KINDS[kind][1]
@@ -206,6 +207,7 @@ def bomb():
 
 
 @pytest.mark.parametrize("size", SIZES)
+@pytest.mark.stress(17)
 def test_thousandfold_expansion_takes_bounded_memory(root, serve, cache, size):
     records, content = bomb()
     (root / "f").write_bytes(content)
@@ -235,6 +237,7 @@ def test_reading_a_large_file_in_order_makes_no_copy(root, serve, cache):
 
 
 @pytest.mark.skipif(scaled(True, False), reason="needs RECORDD_STRESS=full")
+@pytest.mark.stress(17)
 def test_member_over_4_gib(root, serve, cache):
     rng = random.Random(1)
     records = Numbered(70_000, [rng.randbytes(1000) * 64 for _ in range(7)])

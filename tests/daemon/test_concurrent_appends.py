@@ -6,7 +6,9 @@ import pytest
 
 from support.client import Refusal, outcome
 from support.frames import A, frames, stored_payloads, unframe
-from support.stress import Writer, acknowledgements, assert_history, left_as_found, scaled
+from support.stress import Writer, acknowledgements, assert_history, scaled
+
+pytestmark = pytest.mark.stress(4)
 
 
 @pytest.mark.parametrize("suffix", ["", ".gz"], ids=["plain", "gzip"])
@@ -22,7 +24,7 @@ def test_each_record_is_where_its_reply_said(root, serve, suffix):
         for _ in range(turns):
             writer.append(client)
 
-    with left_as_found(daemon, root), ThreadPoolExecutor(64) as pool:
+    with ThreadPoolExecutor(64) as pool:
         list(pool.map(write, writers, daemon.connect_many(64)))
     assert acknowledgements(writers) == 64 * turns
     assert_history(stored_payloads(root / names[0]), writers)

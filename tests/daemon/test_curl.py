@@ -41,6 +41,7 @@ def test_download_can_be_resumed(root, daemon, tmp_path):
 @pytest.mark.parametrize(
     "header", ["Expect:", "Expect: 100-continue", "Transfer-Encoding: chunked"]
 )
+@pytest.mark.stress(16)
 def test_bodies_around_the_limit(root, serve, header):
     limit = 64 << 10
     target = serve("--writable", "--max-record", "64K", root).http_url + "/records?file=f"

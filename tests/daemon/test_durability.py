@@ -10,7 +10,6 @@ import pytest
 from support.client import refused
 from support.frames import A, B, frame
 from support.polling import LONG_S, eventually
-from support.programs import RECORDD, run
 
 WRITES = "write,writev,pwrite64,pwritev,pwritev2,sendto,sendmsg"
 SYNCS = "fsync,fdatasync"
@@ -44,26 +43,6 @@ def parse_trace(text):
 
 
 @pytest.fixture
-def trace(root):
-    return root.parent / "trace"
-
-
-@pytest.fixture
-def serve_traced(serve, root, trace):
-    probe = run("strace", "-o", trace, "true", status=None)
-    if probe.returncode:
-        pytest.skip(f"strace may not trace here: {probe.stderr}")
-
-    def start(*options, **daemon_options):
-        # With -D the daemon keeps the process id. LeakSanitizer cannot work under a tracer.
-        command = ["strace", "-D", "-f", "-y", "-o", trace, *options, RECORDD]
-        env = {"ASAN_OPTIONS": "detect_leaks=0"}
-        return serve("--writable", root, command=command, env=env, **daemon_options)
-
-    return start
-
-
-@pytest.fixture
 def calls_until_exit(trace):
     """Stops a traced daemon, and returns its calls."""
 
@@ -88,6 +67,7 @@ def writes_to(calls, target):
 
 
 @pytest.mark.parametrize("name", ["existing", "new.gz", "folder/deeper/new"])
+@pytest.mark.stress(2)
 def test_reply_follows_the_syncs(root, serve_traced, calls_until_exit, transport, name):
     (root / "existing").write_bytes(A)
     daemon = serve_traced(f"--trace={WRITES},{SYNCS}", SLOW_SYNCS)
@@ -102,6 +82,7 @@ def test_reply_follows_the_syncs(root, serve_traced, calls_until_exit, transport
         assert changed_folders <= set(synced(calls, None, reply))
 
 
+@pytest.mark.stress(2)
 def test_follower_is_answered_after_the_sync(root, serve_traced, calls_until_exit, transport):
     (root / "f").write_bytes(A)
     daemon = serve_traced(f"--trace={WRITES},{SYNCS}", f"--inject={SYNCS}:delay_enter=80ms")
@@ -144,6 +125,7 @@ def test_appends_that_wait_together_share_a_sync(root, serve_traced, calls_until
 
 
 @pytest.mark.parametrize("change", ["publish", "discard"])
+@pytest.mark.stress(2)
 def test_folders_are_synced_between_a_change_of_name_and_its_reply(
     root, serve_traced, calls_until_exit, transport, change
 ):
@@ -182,6 +164,7 @@ def test_torn_tail_is_cut_after_its_copy_is_synced(
     assert str(root / "f") in synced(calls, cut, writes_to(calls, "socket:")[-1])
 
 
+@pytest.mark.stress(2)
 def test_readers_see_a_record_only_after_its_sync(root, serve_traced):
     (root / "f").write_bytes(A)
     daemon = serve_traced(f"--trace={SYNCS}", f"--inject={SYNCS}:delay_enter=1s", "-P", root / "f")
@@ -198,6 +181,7 @@ def test_readers_see_a_record_only_after_its_sync(root, serve_traced):
     assert append.result().offset == 20
 
 
+@pytest.mark.stress(3)
 def test_failed_sync_is_never_acknowledged(root, serve_traced, transport):
     (root / "f").write_bytes(A)
     daemon = serve_traced(f"--trace={SYNCS}", f"--inject={SYNCS}:error=EIO", "-P", root / "f")
@@ -207,6 +191,7 @@ def test_failed_sync_is_never_acknowledged(root, serve_traced, transport):
     assert client.get("f", offset=0) == b"aaaa"
 
 
+@pytest.mark.stress(3)
 def test_file_size_limit_rolls_back_and_appends_resume(root, daemon, client):
     # Large enough to keep the daemon's log, which is a file too, clear of the limit.
     content = frame(bytes(100_000))

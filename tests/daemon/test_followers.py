@@ -1,7 +1,6 @@
 """Followers under load."""
 
 import random
-import resource
 import socket
 import struct
 import time
@@ -13,7 +12,7 @@ from support.client import Refusal
 from support.daemon import TRANSPORTS
 from support.frames import CODECS, A, B, frames, random_payloads
 from support.polling import LONG_S, eventually
-from support.stress import left_as_found, scaled
+from support.stress import descriptors_for, scaled
 
 PARKED = scaled(300, 5000)
 each_codec = pytest.mark.parametrize("codec", ["none", "gzip"])
@@ -21,13 +20,8 @@ each_codec = pytest.mark.parametrize("codec", ["none", "gzip"])
 
 @pytest.fixture
 def _many_descriptors():
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    # The daemon keeps half of its descriptors for files.
-    if hard < 2 * PARKED + 100:
-        pytest.skip(f"the limit of {hard} descriptors is too low")
-    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, PARKED + 100), hard))
-    yield
-    resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+    with descriptors_for(PARKED + 50):
+        yield
 
 
 def followed(daemon, count, write):
@@ -39,6 +33,7 @@ def followed(daemon, count, write):
 
 
 @each_codec
+@pytest.mark.stress(8)
 def test_followers_racing_a_writer_get_each_record_once(root, daemon, codec):
     (root / "f").write_bytes(CODECS[codec](b""))
     payloads = [b"%d" % number for number in range(scaled(300, 10_000))]
@@ -48,11 +43,11 @@ def test_followers_racing_a_writer_get_each_record_once(root, daemon, codec):
         for payload in payloads:
             writer.append("f", payload)
 
-    with left_as_found(daemon, root):
-        assert followed(daemon, len(payloads), write) == [payloads] * 3
+    assert followed(daemon, len(payloads), write) == [payloads] * 3
 
 
 @each_codec
+@pytest.mark.stress(8)
 def test_followers_of_a_program_that_writes_pieces_get_whole_records(root, serve, codec):
     (root / "f").touch()
     daemon = serve(root)
@@ -66,32 +61,32 @@ def test_followers_of_a_program_that_writes_pieces_get_whole_records(root, serve
                 other.write(content[done : done + rng.randint(1, 300)])
                 time.sleep(rng.uniform(0, 0.01))
 
-    with left_as_found(daemon, root):
-        assert followed(daemon, len(payloads), write) == [payloads] * 3
+    assert followed(daemon, len(payloads), write) == [payloads] * 3
 
 
 @pytest.mark.usefixtures("_many_descriptors")
+@pytest.mark.stress(9)
 def test_parked_followers_that_leave_are_freed_and_the_others_answered_once(root, daemon):
     (root / "f").write_bytes(A)
-    with left_as_found(daemon, root):
-        baseline = daemon.sockets()
-        clients = daemon.connect_many(PARKED)
-        waits = [client.start_read("f", offset=20, wait=LONG_S) for client in clients]
-        eventually(lambda: daemon.sockets() == baseline + PARKED, "every connection")
-        assert waits[-1].stays_unanswered()
-        for wait in waits[::4]:
-            wait.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-        for client in clients[::2]:
-            client.close()
-        eventually(lambda: daemon.sockets() == baseline + PARKED // 2, "the leavers to be freed")
+    baseline = daemon.sockets()
+    clients = daemon.connect_many(PARKED)
+    waits = [client.start_read("f", offset=20, wait=LONG_S) for client in clients]
+    eventually(lambda: daemon.sockets() == baseline + PARKED, "every connection")
+    assert waits[-1].stays_unanswered()
+    for wait in waits[::4]:
+        wait.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    for client in clients[::2]:
+        client.close()
+    eventually(lambda: daemon.sockets() == baseline + PARKED // 2, "the leavers to be freed")
 
-        daemon.connect("tcp").append("f", b"bbbb")
-        assert all(wait.result().payloads == [b"bbbb"] for wait in waits[1::2])
-        assert waits[-1].stays_unanswered()
-        assert all(wait.stays_unanswered(0) for wait in waits[1::2])
+    daemon.connect("tcp").append("f", b"bbbb")
+    assert all(wait.result().payloads == [b"bbbb"] for wait in waits[1::2])
+    assert waits[-1].stays_unanswered()
+    assert all(wait.stays_unanswered(0) for wait in waits[1::2])
 
 
 @pytest.mark.usefixtures("_many_descriptors")
+@pytest.mark.stress(9)
 def test_append_as_waits_run_out_answers_each_once(root, daemon):
     (root / "f").write_bytes(A)
 
@@ -101,13 +96,12 @@ def test_append_as_waits_run_out_answers_each_once(root, daemon):
         except Refusal as refusal:
             return refusal.code
 
-    with left_as_found(daemon, root):
-        writer, *clients = daemon.connect_many(PARKED)
-        assert all(client.info("f").records == 1 for client in clients)
-        waits = [client.start_read("f", offset=20, wait=1) for client in clients]
-        assert answer(waits[0]) == "out_of_range"
-        writer.start_append("f", B).result()
-        assert set(map(answer, waits[1:])) <= {b"bbbb", "out_of_range"}
-        assert waits[-1].stays_unanswered()
-        assert all(wait.stays_unanswered(0) for wait in waits)
-        assert all(client.get("f", offset=20) == b"bbbb" for client in clients)
+    writer, *clients = daemon.connect_many(PARKED)
+    assert all(client.info("f").records == 1 for client in clients)
+    waits = [client.start_read("f", offset=20, wait=1) for client in clients]
+    assert answer(waits[0]) == "out_of_range"
+    writer.start_append("f", B).result()
+    assert set(map(answer, waits[1:])) <= {b"bbbb", "out_of_range"}
+    assert waits[-1].stays_unanswered()
+    assert all(wait.stays_unanswered(0) for wait in waits)
+    assert all(client.get("f", offset=20) == b"bbbb" for client in clients)

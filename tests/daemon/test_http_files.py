@@ -1,6 +1,9 @@
 """Listing files, and fetching their stored bytes."""
 
 import os
+from http.client import IncompleteRead
+
+import pytest
 
 from support.client import refused
 from support.frames import A, B, frame, frames, gzipped, header, random_payloads
@@ -59,6 +62,7 @@ def test_pages_cover_the_listing_once_in_byte_order(root, http):
     assert listed(http, prefix="nothing/") == []
 
 
+@pytest.mark.stress(7)
 def test_no_spelling_of_a_path_leaves_the_root(root, http):
     canary = root.parent / "canary"
     canary.write_bytes(frame(b"outside"))
@@ -74,6 +78,7 @@ def test_no_spelling_of_a_path_leaves_the_root(root, http):
         assert b"canary" not in http.request("GET", url("/files", prefix=prefix)).body
 
 
+@pytest.mark.stress(19)
 def test_ranges_match_the_file(root, http):
     content = frames(random_payloads(3000))
     size = len(content)
@@ -94,6 +99,7 @@ def test_ranges_match_the_file(root, http):
         assert (response.status, response.headers["Content-Range"]) == (416, f"bytes */{size}")
 
 
+@pytest.mark.stress(19)
 def test_range_that_is_not_understood_gives_the_whole_file_or_an_error(root, http):
     (root / "f").write_bytes(A + B)
     for text in ("bytes=5-2", "bytes=a-b", "bytes=", "bytes=0-1,5-6", "lines=1-2", "bytes=--1"):
@@ -101,6 +107,7 @@ def test_range_that_is_not_understood_gives_the_whole_file_or_an_error(root, htt
         assert response.status in (400, 416) or (response.status, response.body) == (200, A + B)
 
 
+@pytest.mark.stress(19)
 def test_range_past_4_gib(root, http):
     with (root / "f").open("wb") as file:
         file.write(header(2**32))
@@ -110,6 +117,21 @@ def test_range_past_4_gib(root, http):
     assert response.expect(206).body == A
 
 
+@pytest.mark.stress(6)
+def test_download_of_a_file_that_is_replaced_ends_at_once_and_short(root, daemon, http):
+    content = frame(bytes(100_000)) * 300
+    (root / "f").write_bytes(content)
+    older = [daemon.connect("http") for _ in range(2)]
+    assert all(client.info("f").records == 300 for client in older)
+    http.send("GET", "/files/f")
+    response = http.connection.getresponse()
+    (root / "f").write_bytes(A)
+    with pytest.raises(IncompleteRead) as caught:
+        response.read()
+    assert content.startswith(caught.value.partial)
+
+
+@pytest.mark.stress(19)
 def test_head_gives_the_size_and_leaves_the_connection_usable(root, http):
     (root / "f").write_bytes(A + B)
     head = http.request("HEAD", "/files/f").expect(200)

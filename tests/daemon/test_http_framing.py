@@ -1,6 +1,7 @@
 """Malformed and oversized HTTP: the right reply, a 4xx or a close, and never a stray append."""
 
 import contextlib
+import json
 import random
 import re
 
@@ -8,7 +9,8 @@ import pytest
 
 from support.binary_client import MAGIC, Connection
 from support.client import refused
-from support.frames import A, B, C, frame
+from support.frames import A, B, C, frame, frames
+from support.stress import scaled
 
 GET = b"GET /records?file=f&offset=0 HTTP/1.1\r\nHost: localhost\r\n"
 POST = b"POST /records?file=f HTTP/1.1\r\nHost: localhost\r\n"
@@ -49,6 +51,7 @@ def is_rejection(status):
         b"Transfer-Encoding: chunked\r\n\r\nfffffffffffffffff\r\nlost\r\n",
     ],
 )
+@pytest.mark.stress(11)
 def test_doubtful_body_framing_appends_nothing(root, daemon, rest):
     status, reply = exchange(daemon, POST + CLOSE + rest)
     assert is_rejection(status), reply
@@ -56,6 +59,7 @@ def test_doubtful_body_framing_appends_nothing(root, daemon, rest):
     assert (root / "f").read_bytes() == A
 
 
+@pytest.mark.stress(11)
 def test_body_that_stops_short_appends_nothing(root, daemon, http):
     for rest in (
         b"Content-Length: 9\r\n\r\nlost",
@@ -68,6 +72,7 @@ def test_body_that_stops_short_appends_nothing(root, daemon, http):
     assert (root / "f").read_bytes() == A + B
 
 
+@pytest.mark.stress(11)
 def test_headers_of_any_size_get_the_right_reply_or_none(root, daemon):
     batch = b"POST /records/batch?file=f HTTP/1.1\r\nHost: localhost\r\nContent-Length: 15\r\n"
     kinds = [
@@ -75,13 +80,21 @@ def test_headers_of_any_size_get_the_right_reply_or_none(root, daemon):
         (b"GET /files/f HTTP/1.1\r\nHost: localhost\r\nRange: bytes=0-19\r\n", b"", 206, A),
         (batch, b'{"indices":[0]}', 200, A),
         (POST + b"Content-Length: 4\r\n", b"bbbb", 201, b""),
+        (GET.replace(b"offset=0", b"offset=0&count=1"), b"", 200, A),
+        (GET.replace(b"offset=0", b"offset=1"), b"", 400, b"}\n"),
+        (GET.replace(b"GET", b"HEAD"), b"", 200, b"\r\n\r\n"),
+        *(
+            (b"GET %s HTTP/1.1\r\nHost: localhost\r\n" % target, b"", 200, b"\n")
+            for target in (b"/info?file=f", b"/files", b"/trace", b"/healthz")
+        ),
     ]
     acknowledged = 0
+    step = scaled(60, 1)
     # Closely around the powers of two, where a buffer would leave no room for the reply.
     near_limits = (
-        limit - short for limit in (4096, 8192, 16384, 32768) for short in range(0, 900, 60)
+        limit - short for limit in (4096, 8192, 16384, 32768) for short in range(0, 900, step)
     )
-    for size in (1, 1000, *near_limits, 70000):
+    for size in (*range(1, 33000, scaled(999, 37)), *near_limits, 70000):
         padding = b"Padding: " + b"x" * size + b"\r\n"
         for head, body, success, ending in kinds:
             status, reply = exchange(daemon, head + CLOSE + padding + b"\r\n" + body)
@@ -116,10 +129,22 @@ def test_headers_of_any_size_get_the_right_reply_or_none(root, daemon):
         "noise",
     ],
 )
+@pytest.mark.stress(11)
 def test_malformed_request_is_rejected(daemon, http, request_bytes):
     status, reply = exchange(daemon, request_bytes)
     assert is_rejection(status), reply
     assert http.get("f", offset=0) == b"aaaa"
+
+
+@pytest.mark.stress(11)
+@pytest.mark.parametrize("count", [1025, 5000])
+def test_batch_of_many_records_arrives_whole_whatever_the_headers(root, http, count):
+    payloads = [b"%d" % number for number in range(count)]
+    (root / "many").write_bytes(frames(payloads))
+    body = json.dumps({"indices": list(range(count))[::-1]})
+    for size in (1, 7000):
+        reply = http.request("POST", "/records/batch?file=many", body, {"Padding": "x" * size})
+        assert reply.expect(200).body == frames(payloads[::-1])
 
 
 def test_pipelined_requests_are_answered_in_order(root, daemon):

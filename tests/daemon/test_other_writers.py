@@ -13,6 +13,7 @@ WITHOUT_LEASES = ["setpriv", "--bounding-set=-lease", "--inh-caps=-lease"]
 ANOTHER_USER = 65534
 
 
+@pytest.mark.stress(4)
 def test_second_daemon_is_refused_until_the_first_lets_go(root, daemon, serve, transport):
     second = serve("--writable", root).connect(transport)
     daemon.connect("tcp").append("f", b"aaaa")

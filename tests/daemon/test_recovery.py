@@ -12,7 +12,7 @@ from support.client import refused
 from support.faults import JOURNALS, KILL
 from support.frames import A, B, C, flipped, frame, frames, stored_payloads
 from support.polling import eventually
-from support.stress import Writer, acknowledgements, assert_history, left_as_found, scaled
+from support.stress import Writer, acknowledgements, assert_history, scaled
 
 ONCE = {"producer": "me", "sequence": 0}
 LARGE = random.Random(1).randbytes(20_000)
@@ -39,6 +39,7 @@ def extend(path, data):
         pytest.param("f.gz", [b"bbbb", LARGE], 10_000, id="in a gzip member"),
     ],
 )
+@pytest.mark.stress(1)
 def test_own_torn_tail_is_saved_cut_and_reported(
     root, faulty, faults, restart, transport, name, payloads, size
 ):
@@ -195,6 +196,7 @@ def test_rewritten_file_is_not_cut_though_it_ends_like_our_write(root, faulty, f
     assert_left_alone(lambda: restart(faulty), root / "f", "incomplete")
 
 
+@pytest.mark.stress(5)
 def test_damage_in_acknowledged_records_is_not_cut(root, daemon, restart):
     client = daemon.connect("tcp")
     for payload in (b"aaaa", b"bbbb", b"cccc"):
@@ -223,6 +225,7 @@ def test_damaged_journal_costs_no_record(root, daemon, restart, harm):
 
 
 @pytest.mark.parametrize("name", ["f", "f.gz"])
+@pytest.mark.stress(1)
 def test_kills_under_load_lose_and_double_nothing(root, faulty, faults, restart, name):
     rng = random.Random(1)
     writers = [Writer(number, name, is_producer=number % 2) for number in range(16)]
@@ -252,9 +255,8 @@ def test_kills_under_load_lose_and_double_nothing(root, faulty, faults, restart,
         with daemon.connect("tcp") as client:
             assert client.info(name).state == "ok"
 
-    with left_as_found(daemon, root):
-        for writer, client in zip(writers, daemon.connect_many(16), strict=True):
-            writer.append(client)
+    for writer, client in zip(writers, daemon.connect_many(16), strict=True):
+        writer.append(client)
     assert not any(writer.in_doubt for writer in writers if writer.is_producer)
     assert_history(stored_payloads(root / name), writers)
     assert list(daemon.state.rglob("*.torn"))

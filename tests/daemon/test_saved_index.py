@@ -14,7 +14,7 @@ from support.resources import (
     is_mapped,
     make_cold,
 )
-from support.stress import left_as_found, scaled
+from support.stress import scaled
 
 BLOCK = Numbered.mixed(10_000, max_size=8)
 COUNT = scaled(1_000_000, 10_000_000)
@@ -109,21 +109,21 @@ def test_saved_index_grows_with_its_file(root, start, large):
         assert_reads(client)
 
 
+@pytest.mark.stress(18)
 def test_100_clients_of_a_cold_file_cause_one_build(root, start, cache, large):
     (root / "other-name").symlink_to("f")
     make_cold(large)
     daemon = start()
     warm_up(daemon, root)
-    with left_as_found(daemon, root):
-        clients = daemon.connect_many(100)
-        before = bytes_read(daemon)
-        reads = [client.start_read("f", index=COUNT - 1) for client in clients[:40]]
-        reads += [client.start_read("other-name", index=-1) for client in clients[40:70]]
-        opens = [datasets(client).start_open("f") for client in clients[70:]]
-        assert {read.result().payloads[0] for read in reads} == {BLOCK.payload(BLOCK.count - 1)}
-        assert {opened.result().records for opened in opens} == {COUNT}
-        assert bytes_read(daemon) - before < 1.5 * large.stat().st_size
-        assert cache.size("index") < 5 * COUNT
+    clients = daemon.connect_many(100)
+    before = bytes_read(daemon)
+    reads = [client.start_read("f", index=COUNT - 1) for client in clients[:40]]
+    reads += [client.start_read("other-name", index=-1) for client in clients[40:70]]
+    opens = [datasets(client).start_open("f") for client in clients[70:]]
+    assert {read.result().payloads[0] for read in reads} == {BLOCK.payload(BLOCK.count - 1)}
+    assert {opened.result().records for opened in opens} == {COUNT}
+    assert bytes_read(daemon) - before < 1.5 * large.stat().st_size
+    assert cache.size("index") < 5 * COUNT
 
 
 def test_progress_shows_and_other_requests_go_on_meanwhile(root, start):

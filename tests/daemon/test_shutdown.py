@@ -25,6 +25,7 @@ def test_idle_clients_do_not_hold_the_daemon_up(root, daemon, stop):
     assert not Path(daemon.addresses["unix"]).exists()
 
 
+@pytest.mark.stress(10)
 def test_parked_waits_get_a_reply(root, daemon):
     (root / "f").write_bytes(A)
     clients = [daemon.connect(transport) for transport in TRANSPORTS * 10]
@@ -37,6 +38,7 @@ def test_parked_waits_get_a_reply(root, daemon):
             wait.result()
 
 
+@pytest.mark.stress(10)
 def test_stop_amid_all_kinds_of_work_keeps_exactly_the_acknowledged_appends(root, daemon, restart):
     rng = random.Random(1)
     (root / "quiet").write_bytes(A)
@@ -79,6 +81,7 @@ def test_stop_amid_all_kinds_of_work_keeps_exactly_the_acknowledged_appends(root
     assert_history(stored_payloads(root / "f"), writers)
 
 
+@pytest.mark.stress(10)
 def test_stalled_readers_and_uploads_do_not_hold_the_daemon_up(root, daemon):
     content = frame(bytes(100_000)) * 300
     (root / "f").write_bytes(content)

@@ -33,13 +33,15 @@ class Daemon:
         self.addresses = {
             "unix": after.addresses["unix"] if after else str(self._folder / "socket")
         }
+        self.token = None  # for the clients that are given none
+        self.cache = self._folder / "cache"
         self.state = after.state if after else self._folder / "state"
         own = [
             *("--http", "127.0.0.1:0"),
             *("--binary", "127.0.0.1:0"),
             *("--binary", f"unix:{self.addresses['unix']}"),
             *("--state-dir", self.state),
-            *("--cache-dir", self._folder / "cache"),
+            *("--cache-dir", self.cache),
         ]
         with self._stdout.open("wb") as stdout, self._stderr.open("wb") as stderr:
             self.process = subprocess.Popen(
@@ -73,7 +75,7 @@ class Daemon:
 
     def connect(self, transport, token=None):
         kind = HttpClient if transport == "http" else BinaryClient
-        client = kind(self.addresses[transport], token)
+        client = kind(self.addresses[transport], token or self.token)
         self._clients.append(client)
         return client
 

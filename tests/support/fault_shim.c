@@ -3,7 +3,8 @@
  *
  * The file named by FAULT_RULE, while it exists, holds one line: CALL BYTES ERRNO ONCE PATTERN.
  * A "write" or "sync" of a path that matches PATTERN fails with ERRNO, or kills the process if that
- * is 0. A write first stores BYTES. FAULT_CLOCK is a number of seconds to add to time().
+ * is 0; with -1, a sync waits until the rule is gone. A write first stores BYTES. FAULT_CLOCK is a
+ * number of seconds to add to time().
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -97,17 +98,25 @@ ssize_t pwrite(int fd, const void *buf, size_t n, off_t offset)
     return syscall(SYS_pwrite64, fd, buf, n, offset);
 }
 
-int fsync(int fd)
+static int sync_by(long call, int fd)
 {
     struct fault fault;
-    return strikes("sync", fd, &fault) ? fail(fault.error) : (int)syscall(SYS_fsync, fd);
+    while (strikes("sync", fd, &fault)) {
+        if (fault.error >= 0)
+            return fail(fault.error);
+        usleep(10000);
+    }
+    return (int)syscall(call, fd);
+}
+
+int fsync(int fd)
+{
+    return sync_by(SYS_fsync, fd);
 }
 
 int fdatasync(int fildes)
 {
-    struct fault fault;
-    return strikes("sync", fildes, &fault) ? fail(fault.error)
-                                           : (int)syscall(SYS_fdatasync, fildes);
+    return sync_by(SYS_fdatasync, fildes);
 }
 
 time_t time(time_t *timer)

@@ -9,6 +9,7 @@ from support.frames import frames
 from support.programs import run
 
 KILL = 0
+HOLD = -1
 JOURNALS = "*.journal"
 
 
@@ -33,7 +34,8 @@ class Faults:
         }
 
     def arm(self, call, pattern, error, *, after_bytes=0, once=True):
-        """The next "write" or "sync" of a matching path ends in an errno, or in KILL."""
+        """The next "write" or "sync" of a matching path ends in an errno, or in KILL. A sync
+        that is not `once` may also HOLD until it is disarmed."""
         draft = self._rule.with_suffix(".draft")
         draft.write_text(f"{call} {after_bytes} {error} {int(once)} {pattern}")
         draft.replace(self._rule)

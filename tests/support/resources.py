@@ -4,6 +4,8 @@ import contextlib
 import os
 import re
 import shlex
+import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -53,16 +55,47 @@ def is_mapped(daemon, path):
     return str(path) in _proc(daemon, "maps")
 
 
+def cpu_seconds(daemon):
+    # The clock that clock_getcpuclockid() gives. /proc counts only hundredths.
+    return time.clock_gettime(~daemon.process.pid << 3 | 2)
+
+
+def anonymous_memory(daemon):
+    return int(re.search(r"^RssAnon:\s*(\d+)", _proc(daemon, "status"), re.MULTILINE)[1]) * KIB
+
+
+def is_sanitized(daemon):
+    """A sanitizer keeps freed memory and more beside it, so under one no limit on memory holds."""
+    return bool(re.search("lib[at]san", _proc(daemon, "maps")))
+
+
 @contextlib.contextmanager
 def heap_growing_less_than(daemon, limit):
-    """A sanitizer keeps freed memory and more beside it, so under one there is no limit."""
-
-    def anonymous():
-        return int(re.search(r"^RssAnon:\s*(\d+)", _proc(daemon, "status"), re.MULTILINE)[1]) * KIB
-
-    before = anonymous()
+    before = anonymous_memory(daemon)
     yield
-    assert anonymous() - before < limit or re.search("lib[at]san", _proc(daemon, "maps"))
+    assert anonymous_memory(daemon) - before < limit or is_sanitized(daemon)
+
+
+@contextlib.contextmanager
+def within_budget(daemon, memory):
+    """Meanwhile, anonymous memory must never be seen above `memory` and a fifth."""
+    seen = []
+    done = threading.Event()
+
+    def watch():
+        while not done.wait(0.005):
+            seen.append(anonymous_memory(daemon))
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield
+    finally:
+        done.set()
+        watcher.join()
+    peak = max([anonymous_memory(daemon), *seen])
+    print(f"anonymous memory reached {peak / memory:.2f} of --memory")
+    assert peak <= 1.2 * memory or is_sanitized(daemon)
 
 
 def make_cold(*paths):

@@ -3,14 +3,17 @@
 import contextlib
 import itertools
 import os
+import resource
 import time
 from http.client import IncompleteRead
-from pathlib import Path
+
+import pytest
 
 from support.client import Refusal
 from support.daemon import TRANSPORTS
-from support.frames import A, frames, offsets
+from support.frames import A, frames, offsets, unframe
 from support.polling import eventually
+from support.resources import as_seen_by, cpu_seconds
 
 IS_FULL = os.environ.get("RECORDD_STRESS") == "full"
 
@@ -88,31 +91,49 @@ def assert_history(stored, writers):
         latest[number] = turn
 
 
-def _is_idle(daemon):
-    def cpu_seconds():
-        fields = Path(f"/proc/{daemon.process.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-    window_s = scaled(0.2, 2)
-    before = cpu_seconds()
+def is_idle(daemon):
+    window_s = scaled(0.03, 0.5)
+    before = cpu_seconds(daemon)
     time.sleep(window_s)
-    return cpu_seconds() - before < 0.02 * window_s
+    return cpu_seconds(daemon) - before < 0.02 * window_s
 
 
 @contextlib.contextmanager
 def left_as_found(daemon, root):
-    """Afterwards the daemon must hold no more descriptors, apart from cached files, be idle, and
-    serve reads. The clients made meanwhile are closed."""
+    """Afterwards the daemon, unless it has been stopped, must hold no more descriptors apart from
+    cached files, be idle, and serve reads. The clients made meanwhile are closed."""
 
     def descriptors():
-        cached = (str(root), str(daemon.state))
+        cached = ("/", "anon_inode:inotify")
         return sum(not target.startswith(cached) for target in daemon.descriptors())
 
     baseline = descriptors()
     yield
+    if daemon.process.returncode is not None:
+        return
     daemon.close_clients()
     eventually(lambda: descriptors() <= baseline, "the descriptors to be closed")
-    eventually(lambda: _is_idle(daemon), "the daemon to be idle")
-    (root / "probe").write_bytes(A)
+    eventually(lambda: is_idle(daemon), "the daemon to be idle")
+    is_folder = root.is_dir()
+    probe = as_seen_by(daemon, root / "probe" if is_folder else root)
+    if is_folder:
+        probe.write_bytes(A)
     for transport in TRANSPORTS:
-        assert daemon.connect(transport).get("probe", offset=0) == b"aaaa"
+        with daemon.connect(transport) as client:
+            assert client.get(probe.name, offset=0) == unframe(probe.read_bytes())[0]
+    if is_folder:
+        probe.unlink()
+
+
+@contextlib.contextmanager
+def descriptors_for(connections):
+    """Lets this process, and a daemon that it starts, hold so many connections."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    # The daemon keeps half of its descriptors for files.
+    if hard < 2 * connections:
+        pytest.skip(f"the limit of {hard} descriptors is too low")
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))

@@ -5,6 +5,8 @@ import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from support.client import Refusal, refused
 from support.frames import A, B, C, flipped, frames, gzipped
 from support.polling import eventually
@@ -49,6 +51,7 @@ def test_new_gzip_member_shows_at_once(root, client):
     assert client.info("f").compression == "gzip"
 
 
+@pytest.mark.stress(6)
 def test_shrinking_starts_a_new_generation(root, client):
     (root / "f").write_bytes(A + B + C)
     generation = client.info("f").generation
@@ -61,6 +64,7 @@ def test_shrinking_starts_a_new_generation(root, client):
     assert client.info("f").records == 1
 
 
+@pytest.mark.stress(6)
 def test_rewrite_at_the_same_size_is_numbered_afresh(root, client):
     (root / "f").write_bytes(A + B + C)
     generation = client.info("f").generation
@@ -93,6 +97,7 @@ def test_damage_is_seen_after_indexing_and_forgotten_after_repair(root, client):
     assert client.info("f").state == "ok"
 
 
+@pytest.mark.stress(6)
 def test_file_renamed_over_another_takes_its_place(root, client):
     (root / "f").write_bytes(A)
     generation = client.info("f").generation
@@ -110,6 +115,7 @@ def test_append_goes_to_the_file_that_has_the_name_now(root, client):
     assert ((root / "rotated").read_bytes(), (root / "f").read_bytes()) == (A, B)
 
 
+@pytest.mark.stress(6)
 def test_deleted_file_is_gone_until_it_is_made_again(root, client):
     (root / "f").write_bytes(A)
     generation = client.info("f").generation
@@ -133,6 +139,7 @@ def test_names_follow_a_changed_link_and_a_renamed_folder(root, client):
     eventually(lambda: first_record(client, "one/f") == "not_found", "the old folder to go")
 
 
+@pytest.mark.stress(6)
 def test_truncating_and_rewriting_under_load_gives_right_records_or_errors(root, daemon, transport):
     count = 1000
     # Two sizes, so that one version's offsets lead to sound but wrong records in the other.

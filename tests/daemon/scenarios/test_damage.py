@@ -16,11 +16,13 @@ from support.frames import (
     gzipped,
     header,
 )
+from support.resources import MIB, heap_growing_less_than
 
 WHOLE = A + B + C
 PAYLOADS = [b"aaaa", b"bbbb", b"cccc"]
 
 
+@pytest.mark.stress(5)
 def test_every_cut_keeps_the_whole_records_and_names_the_torn_one(root, client):
     for size in range(len(WHOLE) + 1):
         name = f"cut-{size}"
@@ -39,6 +41,7 @@ def test_every_cut_keeps_the_whole_records_and_names_the_torn_one(root, client):
         assert info.state == ("incomplete" if torn else "ok")
 
 
+@pytest.mark.stress(5)
 def test_every_flip_in_the_first_header_makes_a_foreign_file(root, client):
     for position in range(HEADER_SIZE):
         name = f"flip-{position}"
@@ -47,6 +50,7 @@ def test_every_flip_in_the_first_header_makes_a_foreign_file(root, client):
             client.read(name, offset=0)
 
 
+@pytest.mark.stress(5)
 def test_every_flip_in_a_later_header_breaks_the_framing_there(root, client):
     for position in (*range(20, 20 + HEADER_SIZE), *range(40, 40 + HEADER_SIZE)):
         name = f"flip-{position}"
@@ -64,6 +68,7 @@ def test_every_flip_in_a_later_header_breaks_the_framing_there(root, client):
                 client.read(name, **beyond)
 
 
+@pytest.mark.stress(5)
 def test_every_flip_in_a_payload_or_footer_costs_only_that_record(root, client):
     for position in (p for p in range(len(WHOLE)) if p % 20 >= HEADER_SIZE):
         name = f"flip-{position}"
@@ -109,6 +114,7 @@ def test_no_flip_in_a_compressed_stream_gives_a_wrong_record(root, client, codec
             assert end.code in ("data_loss", "incomplete", "not_record_file"), name
 
 
+@pytest.mark.stress(5)
 def test_foreign_bytes_after_records_are_damage(root, client):
     files = {
         "zero-tail": A + bytes(4096),
@@ -133,17 +139,20 @@ def test_foreign_files_are_named_as_such(root, client):
             client.info(name)
 
 
-def test_absurd_length_with_a_sound_checksum_is_too_large(root, client):
+@pytest.mark.stress(5)
+def test_absurd_length_with_a_sound_checksum_is_too_large(root, daemon, client):
     for length in (2**31, 2**32, 2**63 - 1, 2**63, 2**64 - 16, 2**64 - 1):
         for codec in ("none", "gzip"):
             name = f"{length}-{codec}"
             (root / name).write_bytes(CODECS[codec](A + header(length) + B))
-            payloads, end = client.read_all(name)
+            with heap_growing_less_than(daemon, 16 * MIB):
+                payloads, end = client.read_all(name)
             assert (payloads, end.code, end.file, end.offset) == ([b"aaaa"], "too_large", name, 20)
             info = client.info(name)
             assert (info.records, info.end_offset, info.state) == (1, 20, "incomplete")
 
 
+@pytest.mark.stress(5)
 def test_allowed_length_that_the_file_does_not_hold_is_incomplete(root, client):
     (root / "f").write_bytes(A + header(200 << 20) + B)
     with refused("incomplete", file="f", offset=20):

@@ -12,7 +12,7 @@ from support.datasets import Model, attempt, both_protocols, datasets, overwrite
 from support.frames import CODECS, flipped, frames
 from support.numbered import Numbered
 from support.polling import eventually
-from support.stress import left_as_found, scaled
+from support.stress import scaled
 
 
 def test_change_to_the_shard_that_is_read_shows_in_the_next_request(root, client):
@@ -92,6 +92,7 @@ def under_load(daemon, read, changes):
 
 
 @pytest.mark.parametrize("codec", ["none", "gzip"])
+@pytest.mark.stress(6)
 def test_each_reply_has_one_version_of_each_shard(root, daemon, codec):
     count, names = 400, "012"
     # Two sizes, so that one version's offsets lead to sound but wrong records in another.
@@ -131,15 +132,15 @@ def test_each_reply_has_one_version_of_each_shard(root, daemon, codec):
         for name in names:
             replace(root / name, stored[name][2])
 
-    with left_as_found(daemon, root):
-        under_load(daemon, read, changes())
-        last = b"".join(versions[name][2].frame(7) for name in names)
-        for sets in both_protocols(daemon):
-            indices = range(7, 3 * count, count)
-            eventually(lambda s=sets, i=indices: s.framed_batch(".", i) == last, "the last version")
+    under_load(daemon, read, changes())
+    last = b"".join(versions[name][2].frame(7) for name in names)
+    for sets in both_protocols(daemon):
+        indices = range(7, 3 * count, count)
+        eventually(lambda s=sets, i=indices: s.framed_batch(".", i) == last, "the last version")
 
 
 @pytest.mark.parametrize("codec", ["none", "gzip"])
+@pytest.mark.stress(6)
 def test_shard_cut_deleted_and_rewritten_in_place_gives_no_wrong_record(root, daemon, codec):
     count = 600
     steady = Numbered.mixed(count)
@@ -173,11 +174,10 @@ def test_shard_cut_deleted_and_rewritten_in_place_gives_no_wrong_record(root, da
             yield
         (root / "1").write_bytes(stored[2])
 
-    with left_as_found(daemon, root):
-        under_load(daemon, read, changes())
-        for sets in both_protocols(daemon):
-            assert sets.open(".").records == 2 * count
-            versions[2].check_random(sets, "1", 200)
+    under_load(daemon, read, changes())
+    for sets in both_protocols(daemon):
+        assert sets.open(".").records == 2 * count
+        versions[2].check_random(sets, "1", 200)
 
 
 @pytest.mark.parametrize("writer", ["ours", "foreign"])

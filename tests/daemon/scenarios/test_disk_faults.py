@@ -11,7 +11,7 @@ from support.client import Refusal, outcome, refused
 from support.frames import A, B, C, frame, stored_payloads
 from support.polling import LONG_S, eventually
 from support.programs import RECORDD, run
-from support.stress import Writer, assert_history, left_as_found, scaled
+from support.stress import Writer, assert_history, scaled
 
 ONCE = {"producer": "me", "sequence": 0}
 each_codec = pytest.mark.parametrize("name", ["f", "f.gz"])
@@ -27,6 +27,7 @@ def assert_reads(client, name, payloads):
 
 
 @each_codec
+@pytest.mark.stress(3)
 def test_failed_write_is_taken_back(root, faulty, faults, transport, name):
     client = faulty.connect(transport)
     client.append(name, b"aaaa")
@@ -73,6 +74,7 @@ def test_failed_sync_is_unknown_and_its_repeat_stores_one_copy(
     assert health(faulty) is None
 
 
+@pytest.mark.stress(3)
 def test_no_append_succeeds_while_syncs_fail(root, faulty, faults, transport):
     client = faulty.connect(transport)
     client.append("f", b"aaaa")
@@ -134,6 +136,7 @@ def test_publish_and_discard_with_a_failed_sync_are_unknown(root, faulty, faults
     assert (root / "part").read_bytes() == A
 
 
+@pytest.mark.stress(3)
 def test_failure_reaches_every_append_of_its_group(root, faulty, faults):
     clients = faulty.connect_many(12)
     clients[0].append("f", b"aaaa")
@@ -144,6 +147,7 @@ def test_failure_reaches_every_append_of_its_group(root, faulty, faults):
 
 
 @each_codec
+@pytest.mark.stress(3)
 def test_writers_and_a_follower_agree_through_a_series_of_faults(root, faulty, faults, name):
     (root / name).touch()
     writers = [Writer(number, name, is_producer=number % 2) for number in range(8)]
@@ -172,7 +176,7 @@ def test_writers_and_a_follower_agree_through_a_series_of_faults(root, faulty, f
                 if refusal.code != "out_of_range":
                     raise
 
-    with left_as_found(faulty, root), ThreadPoolExecutor(9) as pool:
+    with ThreadPoolExecutor(9) as pool:
         jobs = [pool.submit(follow, faulty.connect("tcp"))]
         jobs += map(pool.submit, [write] * 8, writers, faulty.connect_many(8))
         try:
@@ -194,6 +198,7 @@ def test_writers_and_a_follower_agree_through_a_series_of_faults(root, faulty, f
 
 
 @pytest.mark.parametrize("full", ["served", "state"])
+@pytest.mark.stress(3)
 def test_full_filesystem_refuses_appends_until_there_is_room(root, serve, transport, full):
     state = root.with_name("state")
     state.mkdir()

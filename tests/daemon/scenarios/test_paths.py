@@ -33,6 +33,7 @@ def assert_refused_everywhere(client, name, code):
         client.append(name, b"lost")
 
 
+@pytest.mark.stress(7)
 def test_dot_dot_and_absolute_names_are_forbidden(root, outside, client):
     (root / "folder").mkdir()
     (root / "f").write_bytes(A)
@@ -43,6 +44,7 @@ def test_dot_dot_and_absolute_names_are_forbidden(root, outside, client):
         assert_refused_everywhere(client, str(path), "forbidden")
 
 
+@pytest.mark.stress(7)
 def test_outward_links_are_forbidden(root, outside, client):
     (root / "relative").symlink_to(f"../{outside.name}/canary")
     (root / "absolute").symlink_to(outside / "canary")
@@ -62,6 +64,7 @@ def test_outward_link_does_not_tell_what_is_missing_outside(root, outside, clien
             client.read(name, offset=0)
 
 
+@pytest.mark.stress(7)
 def test_append_creates_nothing_through_an_outward_link(root, outside, client):
     (root / "dangling").symlink_to(outside / "new")
     (root / "folder").symlink_to(outside)
@@ -90,6 +93,7 @@ def test_follow_symlinks_opens_outward_links_to_reads_alone(root, outside, serve
         client.read(f"../{outside.name}/canary", offset=0)
 
 
+@pytest.mark.stress(7)
 def test_hugging_face_snapshot_reaches_its_own_blobs_alone(tmp_path, serve, transport):
     snapshot = tmp_path / "hub/datasets--a--b/snapshots/0123abcd"
     snapshot.mkdir(parents=True)
@@ -109,6 +113,7 @@ def test_hugging_face_snapshot_reaches_its_own_blobs_alone(tmp_path, serve, tran
             client.read(name, offset=0)
 
 
+@pytest.mark.stress(7)
 def test_swapping_a_link_never_lets_a_request_out(root, outside, client):
     (root / "inside").mkdir()
     (root / "inside/canary").write_bytes(A)
@@ -136,6 +141,7 @@ def test_swapping_a_link_never_lets_a_request_out(root, outside, client):
         swapper.result()
 
 
+@pytest.mark.stress(7)
 def test_folders_and_pipes_are_not_record_files(root, client):
     (root / "folder").mkdir()
     os.mkfifo(root / "pipe")
@@ -143,6 +149,7 @@ def test_folders_and_pipes_are_not_record_files(root, client):
         assert_refused_everywhere(client, name, "not_record_file")
 
 
+@pytest.mark.stress(7)
 def test_malformed_names_are_bad_requests(root, client):
     (root / "f").write_bytes(A)
     for name in ("f\0", "f\0g", "x" * 300, "long-name/" * 450 + "f"):

@@ -2,11 +2,14 @@
 
 import time
 
+import pytest
+
 from support.client import refused
 from support.frames import A, B, C, flipped
 from support.polling import LONG_S
 
 
+@pytest.mark.stress(8)
 def test_append_wakes_every_waiting_reader(root, daemon, client, transport):
     (root / "f").write_bytes(A)
     positions = [{"offset": 20}, {"index": 1}, {"offset": 20, "count": 10}] * 2

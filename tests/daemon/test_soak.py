@@ -1,0 +1,154 @@
+"""A paced mix of all requests, with reconnects, reloads and scrapes. Its full form takes 30 min."""
+
+import collections
+import random
+import re
+import signal
+import statistics
+import threading
+import time
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+
+import pytest
+
+from support.client import Refusal
+from support.daemon import TRANSPORTS
+from support.datasets import datasets
+from support.frames import gzipped, stored_payloads
+from support.numbered import Numbered
+from support.resources import KIB, anonymous_memory, cpu_seconds, is_sanitized
+from support.stress import IS_FULL, Writer, assert_history, scaled
+
+SECONDS = scaled(3, 1800)
+SAMPLES = scaled(10, 600)
+PAUSE_S = scaled(0.002, 0.02)
+RECORDS = Numbered.mixed(2000)
+TOKEN = "soak-0123456789abcdef"
+
+
+class Worker:
+    """Repeats one kind of step, and counts what the daemon should have counted."""
+
+    def __init__(self, daemon, seed):
+        self.daemon = daemon
+        self.rng = random.Random(seed)
+        self.totals = collections.Counter()
+        self.steps = 0
+        self.writer = Writer(seed, "log", is_producer=seed % 2)
+        self.followed = []
+
+    def run(self, step, done):
+        while not done.is_set():
+            with self.daemon.connect(self.rng.choice(TRANSPORTS)) as client:
+                for _ in range(self.rng.randint(1, 100)):
+                    step(self, client)
+                    self.steps += 1
+                    if done.wait(PAUSE_S):
+                        return
+
+    def count(self, op, records):
+        self.totals[f'requests_total{{op="{op}",code="ok"}}'] += 1
+        self.totals["records_appended_total" if op == "append" else "records_read_total"] += records
+
+    def read(self, client):
+        index = self.rng.randrange(RECORDS.count)
+        name = self.rng.choice(["d/a", "d/b.gz"])
+        assert client.get(name, index=index) == RECORDS.payload(index)
+        self.count("read", 1)
+
+    def batch(self, client):
+        indices = self.rng.choices(range(2 * RECORDS.count), k=self.rng.randint(1, 32))
+        expected = RECORDS.frames(index % RECORDS.count for index in indices)
+        assert datasets(client).framed_batch("d", indices) == expected
+        self.count("batch", len(indices))
+
+    def append(self, client):
+        self.count("append", len(self.writer.payloads(self.writer.turn)))
+        self.writer.append(client)
+
+    def follow(self, client):
+        try:
+            records = client.read("log", index=len(self.followed), count=1000, wait=0.5)
+        except Refusal as refusal:
+            if refusal.code != "out_of_range":
+                raise
+            return
+        self.followed += records.payloads
+        self.count("read", len(records.payloads))
+
+
+def scrape(daemon):
+    with daemon.connect("http") as http:
+        text = http.request("GET", "/metrics").expect(200).body.decode()
+    return {name: float(value) for name, value in re.findall(r"(?m)^recordd_(\S+) (\S+)$", text)}
+
+
+def compare_ends(samples):
+    """The second fifth, when all is warm, against the last: memory, steps, CPU for each step."""
+    fifth = len(samples) // 5
+
+    def summary(part):
+        _, steps, cpu = (last - first for first, last in zip(part[0], part[-1], strict=True))
+        return statistics.median(sample[0] for sample in part), steps, cpu / max(steps, 1)
+
+    return summary(samples[fifth : 2 * fifth]), summary(samples[-fifth:])
+
+
+@pytest.mark.stress(20)
+def test_long_mixed_load_is_right_and_counted_and_does_not_grow(root, serve, tmp_path):
+    (root / "d").mkdir()
+    stream = RECORDS.stream()
+    (root / "d/a").write_bytes(stream)
+    (root / "d/b.gz").write_bytes(gzipped(stream))
+    (root / "log").touch()
+    tokens = tmp_path / "tokens"
+    tokens.touch(0o600)
+    tokens.write_text(f"write {TOKEN}\n")
+    daemon = serve("--writable", "--token-file", tokens, root)
+    daemon.token = TOKEN
+
+    steps = [Worker.read, Worker.read, Worker.batch, Worker.append, Worker.append, Worker.follow]
+    workers = [Worker(daemon, seed) for seed in range(len(steps))]
+    done = threading.Event()
+    samples = []
+    with ThreadPoolExecutor(len(steps)) as pool:
+        jobs = [pool.submit(w.run, step, done) for w, step in zip(workers, steps, strict=True)]
+        began = time.monotonic()
+        try:
+            for number in range(1, SAMPLES + 1):
+                tokens.with_suffix(".new").write_text(f"write {TOKEN}\nread {TOKEN}-{number}\n")
+                tokens.with_suffix(".new").chmod(0o600)
+                tokens.with_suffix(".new").replace(tokens)
+                daemon.process.send_signal(signal.SIGHUP)
+                assert scrape(daemon)["checksum_failures_total"] == 0
+                with daemon.connect("http") as http:
+                    piece = http.request("GET", "/files/d/a", headers={"Range": f"bytes={number}-"})
+                    is_right = piece.body == stream[number:]
+                    assert is_right
+                left_s = began + SECONDS * number / SAMPLES - time.monotonic()
+                if wait(jobs, max(left_s, 0), FIRST_EXCEPTION).done:
+                    break
+                done_steps = sum(worker.steps for worker in workers)
+                samples.append((anonymous_memory(daemon), done_steps, cpu_seconds(daemon)))
+        finally:
+            done.set()
+        for job in jobs:
+            job.result()
+
+    stored = stored_payloads(root / "log")
+    assert_history(stored, [worker.writer for worker in workers])
+    assert workers[-1].followed == stored[: len(workers[-1].followed)]
+    assert all(worker.steps for worker in workers)
+    totals = sum((worker.totals for worker in workers), collections.Counter())
+    counted = scrape(daemon)
+    assert {name: counted[name] for name in totals} == totals
+    newest = daemon.connect("tcp", f"{TOKEN}-{SAMPLES}")
+    assert newest.info("log").records == len(stored)
+
+    early, late = compare_ends(samples)
+    print(
+        f"{samples[-1][1]} requests; from {early[0] / KIB:.0f} KiB, memory ended at "
+        f"{late[0] / early[0]:.3f}, throughput at {late[1] / max(early[1], 1):.3f}, "
+        f"and CPU for a request at {late[2] / early[2]:.3f}"
+    )
+    assert not IS_FULL or is_sanitized(daemon) or late[0] < 1.05 * early[0]
