@@ -110,24 +110,24 @@ function featureTable(features, describe) {
 
 const isLeaf = (value) => typeof value !== "object" || value === null;
 
-// In JSON, these are the fields that hold bytes which people want to read.
-const BYTES_FIELDS = new Set(["stringVal", "bytes"]);
+/** Deep levels are built only when they are opened. */
+function folded(build) {
+  const toggle = () => details.children.length === 1 && details.append(build());
+  const details = h("details", { toggle }, h("summary", "more levels"));
+  return details;
+}
 
-/** Any JSON value. Deep levels are built only when they are opened. */
+/** Any JSON value. */
 export function tree(value, depth = 0, key = "") {
   if (typeof value === "string") {
-    if (BYTES_FIELDS.has(key)) return bytesValue(value);
+    if (key === "stringVal") return bytesValue(value);
     return picture(value) ?? h("span.leaf", longText(value));
   }
   if (isLeaf(value)) return h("span.leaf", String(value));
   if (Array.isArray(value) && value.every((item) => typeof item === "number")) {
     return numbers(value);
   }
-  if (depth >= OPEN_DEPTH) {
-    const toggle = () => details.children.length === 1 && details.append(tree(value, 0, key));
-    const details = h("details", { toggle }, h("summary", "more levels"));
-    return details;
-  }
+  if (depth >= OPEN_DEPTH) return folded(() => tree(value, 0, key));
   if (Array.isArray(value)) {
     return abridged(h("div.list"), value, 20, (item) => h("div", tree(item, depth, key)));
   }
@@ -138,7 +138,22 @@ export function tree(value, depth = 0, key = "") {
   return abridged(h("div.tree"), entries, 100, row);
 }
 
+/** A message of unknown type: { NUMBER: [{ KIND: VALUE }] }. */
+function numberedFields(message, depth = 0) {
+  if (depth >= OPEN_DEPTH) return folded(() => numberedFields(message));
+  const fields = Object.entries(message).flatMap(([number, all]) =>
+    all.map((each) => [number, ...Object.entries(each)[0]]),
+  );
+  const row = ([number, kind, value]) => {
+    const key = h("span.key", `${number} ${kind}`);
+    if (!isLeaf(value)) return h("div.branch", key, numberedFields(value, depth + 1));
+    return h("div.pair", key, kind === "bytes" ? bytesValue(value) : tree(value));
+  };
+  return abridged(h("div.tree"), fields, 100, row);
+}
+
 export function recordValue(type, value) {
+  if (type === "protobuf") return h("div.padded", numberedFields(value));
   if (type === "bytes") return h("div.padded", bytesValue(value));
   if (type !== "example" && type !== "sequence_example") return h("div.padded", tree(value));
   const features = (value.features ?? value.context)?.feature ?? {};
