@@ -1,6 +1,6 @@
 // activity.js: live throughput, the files in use and the latest operations, from /trace.
 
-import { fileOf, getJson, showCurl, sleep } from "./api.js";
+import { fileOf, getJson, pause, showCurl } from "./api.js";
 import { badge, empty, failure, fill, h, refill, table } from "./dom.js";
 import { Plot } from "./plot.js";
 import { href } from "./route.js";
@@ -41,7 +41,10 @@ function meter([title, key, bytesKey]) {
     else samples.push({ at: now.uptime_ms, rate: rateOf(key), bytes: rateOf(bytesKey) });
     samples = samples.slice(-KEPT_SAMPLES);
     const ages = samples.map((sample) => (sample.at - now.uptime_ms) / 1000);
-    plot.set(ages, samples.map((sample) => sample.rate));
+    plot.set(
+      ages,
+      samples.map((sample) => sample.rate),
+    );
   }
   const head = h("header", h("h2", title), h("span.reading", rate, " ", bytes));
   return { element: h("section.card.chart", { id: key }, head, plot.element, total), update };
@@ -57,9 +60,14 @@ function linkTo(entry) {
 
 function section(title, columns, entries, cells, nothing) {
   if (entries.length === 0 && !nothing) return null;
-  const share = entries.length > SHOWN_ROWS && h("span.muted", `${SHOWN_ROWS} of ${count(entries.length)}`);
+  const share =
+    entries.length > SHOWN_ROWS && h("span.muted", `${SHOWN_ROWS} of ${count(entries.length)}`);
   const rows = entries.slice(0, SHOWN_ROWS).map(cells);
-  return h("section.card", h("header", h("h2", title), share), rows.length ? table(columns, rows) : empty(nothing));
+  return h(
+    "section.card",
+    h("header", h("h2", title), share),
+    rows.length ? table(columns, rows) : empty(nothing),
+  );
 }
 
 function tables({ files, ops, recoveries }) {
@@ -70,7 +78,14 @@ function tables({ files, ops, recoveries }) {
   return [
     section(
       "Files in use",
-      { Name: ".name", Records: number, Read: ".number", Appended: number, Followers: number, State: "" },
+      {
+        Name: ".name",
+        Records: number,
+        Read: ".number",
+        Appended: number,
+        Followers: number,
+        State: "",
+      },
       files.toSorted((a, b) => isDamaged(b) - isDamaged(a) || use(b) - use(a)),
       (file) => [
         linkTo(file),
@@ -89,7 +104,13 @@ function tables({ files, ops, recoveries }) {
       "Latest operations",
       { Operation: "", File: ".name", Took: ".number", Ago: number, Result: "" },
       ops.filter((op) => op.op_type.toLowerCase() !== "trace"),
-      (op) => [op.op_type, nameText(op.file_path ?? ""), duration(op.duration_us / 1000), duration(op.age_ms), badge(op.result)],
+      (op) => [
+        op.op_type,
+        nameText(op.file_path ?? ""),
+        duration(op.duration_us / 1000),
+        duration(op.age_ms),
+        badge(op.result),
+      ],
       "Nothing has been asked yet.",
     ),
   ];
@@ -123,13 +144,19 @@ export function activityView(_, life) {
         fill(status);
         fill(output, failure(error));
       });
-      do await sleep(PERIOD_MS, life);
-      while (document.hidden);
+      await pause(PERIOD_MS, life);
     }
   }
   watch().catch((error) => fill(output, failure(error)));
 
   const head = h("div.title", h("h1", "Activity"), status);
-  const cards = h("div.cards", meters.map((each) => each.element));
-  return { element: h("div.stack", head, output, cards, lists), output, show: () => showCurl("trace") };
+  const cards = h(
+    "div.cards",
+    meters.map((each) => each.element),
+  );
+  return {
+    element: h("div.stack", head, output, cards, lists),
+    output,
+    show: () => showCurl("trace"),
+  };
 }

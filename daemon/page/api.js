@@ -71,8 +71,12 @@ export const getJson = async (...request) => JSON.parse((await getText(...reques
 export const fileOf = (entry) =>
   entry.encoded_path ? percentDecode(entry.encoded_path) : bytesOf(entry.file_path);
 
-export const sleep = (ms, signal) =>
-  new Promise((resolve) => setTimeout(resolve, ms)).then(() => signal.throwIfAborted());
+/** Also waits for the tab to be visible: all tabs share a browser's six connections to a host. */
+export async function pause(ms, signal) {
+  do await new Promise((resolve) => setTimeout(resolve, ms));
+  while (document.hidden && !signal.aborted);
+  signal.throwIfAborted();
+}
 
 // Relative, so that the page works under any prefix of a proxy.
 const urlOf = (path, params) => new URL(withQuery(path, params), location.href).href;

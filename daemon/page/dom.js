@@ -63,7 +63,12 @@ export const facts = (pairs) =>
 export function table(columns, rows) {
   const classes = Object.values(columns);
   const head = Object.keys(columns).map((name, i) => h(`th${classes[i]}`, { scope: "col" }, name));
-  const body = rows.map((cells) => h("tr", cells.map((cell, i) => h(`td${classes[i]}`, [cell]))));
+  const body = rows.map((cells) =>
+    h(
+      "tr",
+      cells.map((cell, i) => h(`td${classes[i]}`, [cell])),
+    ),
+  );
   return h("table", h("thead", h("tr", head)), h("tbody", body));
 }
 

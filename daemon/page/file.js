@@ -58,7 +58,11 @@ export const inFile = (makeView) => (name, life) => {
   function describe(info) {
     const codec = info.compression === "none" ? "uncompressed" : info.compression;
     const words = [plural(info.records, "record"), size(info.size), codec];
-    fill(summary, badge(info.state), words.map((word) => h("span", word)));
+    fill(
+      summary,
+      badge(info.state),
+      words.map((word) => h("span", word)),
+    );
     const shown = info.detail ? notice(info.state, info.detail) : h("div");
     if (shown.textContent !== damage.textContent) fill(damage, info.detail && shown);
     frame.onInfo(info);

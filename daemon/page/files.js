@@ -71,7 +71,7 @@ export function filesView() {
 
   async function show(route, signal) {
     const request = { prefix: route.params.prefix, after: route.params.after, limit: PAGE_SIZE };
-    if (document.activeElement !== prefix) prefix.value = route.text("prefix");
+    if (prefix.value !== route.text("prefix")) prefix.value = route.text("prefix");
     showCurl("files", request);
     const [listing, trace] = await Promise.all([
       getJson("files", request, signal),
@@ -91,11 +91,18 @@ export function filesView() {
     forth.disabled = page.next === null;
     pager.hidden = back.disabled && forth.disabled;
     checker.disabled = rows.length === 0;
-    const nothing = request.prefix ? "No name starts like that." : "There are no record files here.";
+    const nothing = request.prefix
+      ? "No name starts like that."
+      : "There are no record files here.";
     const cells = rows.map((row) => row.cells);
     fill(output, rows.length ? h("div.card", table(COLUMNS, cells)) : empty(nothing));
   }
 
-  const element = h("div.stack", h("h1", "Files"), h("div.toolbar", prefix, checker, pager), output);
+  const element = h(
+    "div.stack",
+    h("h1", "Files"),
+    h("div.toolbar", prefix, checker, pager),
+    output,
+  );
   return { element, output, show };
 }

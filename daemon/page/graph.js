@@ -35,8 +35,13 @@ class Graph {
   /** The first and last line, from 0, of the statement around `line`. */
   statement(path, line) {
     const all = Object.entries(this.files.get(path)?.multilineStatements ?? {});
-    const around = all.filter(([end, start]) => start <= line && line <= end && end - start < LONGEST_STATEMENT);
-    return [Math.min(line, ...around.map(([, start]) => start)), Math.max(line, ...around.map(([end]) => end))];
+    const around = all.filter(
+      ([end, start]) => start <= line && line <= end && end - start < LONGEST_STATEMENT,
+    );
+    return [
+      Math.min(line, ...around.map(([, start]) => start)),
+      Math.max(line, ...around.map(([end]) => end)),
+    ];
   }
 }
 
@@ -46,17 +51,32 @@ function sourceOf(graph, frame) {
   const lines = graph.lines(frame.filePath);
   const [start, end] = graph.statement(frame.filePath, (frame.lineNumber ?? 0) - 1);
   const from = Math.max(start - CONTEXT_LINES, 0);
-  const shown = start >= 0 && start < lines.length ? lines.slice(from, end + CONTEXT_LINES + 1) : [];
+  const shown =
+    start >= 0 && start < lines.length ? lines.slice(from, end + CONTEXT_LINES + 1) : [];
   const row = (text, i) =>
-    h(from + i >= start && from + i <= end ? "mark" : "div", h("span.line-number", from + i + 1), text);
-  return h("div.source", h("p", placeOf(frame)), shown.length > 0 && h("pre", h("code", shown.map(row))));
+    h(
+      from + i >= start && from + i <= end ? "mark" : "div",
+      h("span.line-number", from + i + 1),
+      text,
+    );
+  return h(
+    "div.source",
+    h("p", placeOf(frame)),
+    shown.length > 0 && h("pre", h("code", shown.map(row))),
+  );
 }
 
 function tensorList(title, tensors = [], linkTo) {
   const row = ({ dtype, shape, consumers = [] }, i) => {
-    const dimensions = shape && ` [${shape.map((length) => (length < 0 ? "?" : length)).join(", ")}]`;
-    const users = linkTo && consumers.length > 0 && abridged(h("span.links", "→ "), consumers, 8, linkTo);
-    return h("div.step", h("span.muted", i), h("div", h("code", dtype ?? "unknown type", dimensions), " ", users));
+    const dimensions =
+      shape && ` [${shape.map((length) => (length < 0 ? "?" : length)).join(", ")}]`;
+    const users =
+      linkTo && consumers.length > 0 && abridged(h("span.links", "→ "), consumers, 8, linkTo);
+    return h(
+      "div.step",
+      h("span.muted", i),
+      h("div", h("code", dtype ?? "unknown type", dimensions), " ", users),
+    );
   };
   return tensors.length > 0 && h("section", h("h3", title), abridged(h("div"), tensors, 16, row));
 }
@@ -70,9 +90,16 @@ function detailOf(graph, op, route) {
   const frames = op.traceback.toReversed();
   const sources = frames.length
     ? abridged(h("div.stack"), frames, 6, (frame) => sourceOf(graph, frame))
-    : h("p.muted", "None is recorded. A dump by tf.debugging.experimental.enable_dump_debug_info has it.");
+    : h(
+        "p.muted",
+        "None is recorded. A dump by tf.debugging.experimental.enable_dump_debug_info has it.",
+      );
   return [
-    h("header", h("h2", nameText(op.name)), facts([["type", op.opType], op.device && ["device", op.device]])),
+    h(
+      "header",
+      h("h2", nameText(op.name)),
+      facts([["type", op.opType], op.device && ["device", op.device]]),
+    ),
     h(
       "div.padded.stack",
       tensorList("Inputs", op.inputs),
@@ -91,7 +118,10 @@ export function graphView(file, life) {
   async function load() {
     const { headers, text } = await getText("trace/graph", { file }, life);
     if (headers.get("Record-Incomplete") === "true") {
-      fill(warning, notice("incomplete", "The file stops inside a record. This is what came before."));
+      fill(
+        warning,
+        notice("incomplete", "The file stops inside a record. This is what came before."),
+      );
     }
     return new Graph(JSON.parse(text));
   }
@@ -103,10 +133,17 @@ export function graphView(file, life) {
     signal.throwIfAborted();
     fill(status, plural(graph.ops.length, "op"));
     const chosen = graph.ops[parseInt(route.text("op"))];
-    const innermost = (op) => (op.traceback.length ? placeOf(op.traceback.at(-1)).split("/").at(-1) : "");
-    const shown = sieve.pick(route, graph.ops, (op) => `${op.name} ${op.opType} ${innermost(op)}`, chosen);
+    const innermost = (op) =>
+      op.traceback.length ? placeOf(op.traceback.at(-1)).split("/").at(-1) : "";
+    const shown = sieve.pick(
+      route,
+      graph.ops,
+      (op) => `${op.name} ${op.opType} ${innermost(op)}`,
+      chosen,
+    );
     const current = chosen ?? shown[0];
-    if (!current) return fill(output, empty(graph.ops.length ? "No op matches." : "This file has no graph."));
+    if (!current)
+      return fill(output, empty(graph.ops.length ? "No op matches." : "This file has no graph."));
 
     const row = (op) =>
       h(

@@ -1,11 +1,11 @@
 // log.js: reads an event log to its end, gathers its summaries by tag, and then follows it.
 
-import { getText, Problem, sleep } from "./api.js";
+import { getText, pause, Problem } from "./api.js";
 import { fromBase64 } from "./text.js";
 
 const LARGEST_BATCH = 16384;
 const BATCH_BYTES = 4 << 20;
-const WAIT_SECONDS = 30;
+const WAIT_SECONDS = 10;
 const RETRY_MS = 1000;
 
 function fromHalf(bits) {
@@ -148,7 +148,7 @@ export class Log {
         goesOn = this.#cope(error);
       }
       onChange();
-      if (this.end) await sleep(RETRY_MS, signal);
+      if (this.end) await pause(RETRY_MS, signal);
     }
   }
 }

@@ -41,7 +41,9 @@ export function opsView(file, life) {
     signal.throwIfAborted();
     const shown = sieve.pick(route, names, String, route.text("name"));
     const current = route.text("name") || shown[0];
-    const nothing = names.length ? "No name matches." : "This file has no meta graph to define ops.";
+    const nothing = names.length
+      ? "No name matches."
+      : "This file has no meta graph to define ops.";
     if (!current) return fill(output, empty(nothing));
 
     const row = (name) =>

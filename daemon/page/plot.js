@@ -21,14 +21,15 @@ function scale([low, high], from, to) {
   return (value) => from + (to - from) * (span > 0 ? (value / 2 - low / 2) / span : 0.5);
 }
 
-/** About `wanted` round values in the range. */
-function ticks([low, high], wanted, smallest = 0) {
-  const rough = Math.max(high / wanted - low / wanted, smallest);
+/** About `wanted` round values, from `low` or below to `high` or above. */
+function ticks([low, high], wanted, smallestStep = 0) {
+  if (low === high) return [low];
+  const rough = Math.max(high / wanted - low / wanted, smallestStep);
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * [1, 2, 5, 10].find((factor) => factor * power * 1.3 >= rough);
-  if (!(step > 0) || low === high) return [low];
-  const all = Array.from({ length: 2 * wanted }, (_, i) => (Math.ceil(low / step) + i) * step);
-  return [...new Set(all)].filter((tick) => tick <= high);
+  const [first, last] = [Math.floor(low / step), Math.ceil(high / step)];
+  if (!Number.isFinite(first * step + last * step)) return [low, high];
+  return Array.from({ length: last - first + 1 }, (_, i) => (first + i) * step);
 }
 
 /** For each pixel column with points, their numbers: first, lowest, highest, last and any odd one. */
@@ -48,7 +49,10 @@ function columnsOf(xs, ys, x) {
   return columns.filter(Boolean);
 }
 
-const shortNumber = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 6 });
+const shortNumber = new Intl.NumberFormat("en-US", {
+  notation: "compact",
+  maximumSignificantDigits: 6,
+});
 
 export class Plot {
   #data = null;
@@ -64,7 +68,11 @@ export class Plot {
     const pick = () => this.#at >= 0 && onPick?.(this.#stops[this.#at]);
     const leave = () => this.#moveTo(-1);
     const listeners = { pointermove: (event) => this.#hover(event), pointerleave: leave };
-    Object.assign(listeners, { blur: leave, click: pick, keydown: (event) => this.#key(event, pick) });
+    Object.assign(listeners, {
+      blur: leave,
+      click: pick,
+      keydown: (event) => this.#key(event, pick),
+    });
     const attributes = { tabindex: 0, role: "img", "aria-label": label, ...listeners };
     this.element = h("div.plot", attributes, this.canvas);
     new ResizeObserver(() => this.#draw()).observe(this.element);
@@ -100,27 +108,33 @@ export class Plot {
     this.onPoint(point);
   }
 
-  #axes(x, y, xRange, yRange, width) {
+  #axes(x, y, xRange, yTicks, width) {
     const { isLogarithmic } = this.#data;
-    const wholePowers = isLogarithmic && yRange[1] - yRange[0] >= 2 ? 1 : 0;
-    const rows = ticks(yRange, 4, wholePowers).map((tick) => [
+    const rows = yTicks.map((tick) => [
       svg("line.grid", { x1: MARGIN.left, x2: width - MARGIN.right, y1: y(tick), y2: y(tick) }),
-      svg("text.y", { x: MARGIN.left - 8, y: y(tick) }, this.yText(isLogarithmic ? Number((10 ** tick).toPrecision(3)) : tick)),
+      svg(
+        "text.y",
+        { x: MARGIN.left - 8, y: y(tick) },
+        this.yText(isLogarithmic ? Number((10 ** tick).toPrecision(3)) : tick),
+      ),
     ]);
-    const labels = ticks(xRange, Math.ceil(width / 110), 1).map((tick) =>
-      svg("text.x", { x: x(tick), y: HEIGHT - 6 }, this.xText(tick)),
-    );
+    const isInside = (tick) => tick >= xRange[0] && tick <= xRange[1];
+    const labels = ticks(xRange, Math.ceil(width / 110), 1)
+      .filter(isInside)
+      .map((tick) => svg("text.x", { x: x(tick), y: HEIGHT - 6 }, this.xText(tick)));
     return [rows, labels];
   }
 
   #draw() {
     const width = this.element.clientWidth;
     if (!this.#data || width <= MARGIN.left + MARGIN.right) return;
-    const { xs, ys } = this.#data;
+    const { xs, ys, isLogarithmic } = this.#data;
     const [xRange, yRange] = [extent(xs), extent(ys)];
     if (this.fromZero) yRange.splice(0, 2, 0, Math.max(yRange[1], 4));
     const x = scale(xRange, MARGIN.left, width - MARGIN.right);
-    const y = scale(yRange, HEIGHT - MARGIN.bottom, MARGIN.top);
+    const hasWholePowers = isLogarithmic && yRange[1] - yRange[0] >= 2;
+    const yTicks = ticks(yRange, 4, hasWholePowers ? 1 : 0);
+    const y = scale([yTicks[0], yTicks.at(-1)], HEIGHT - MARGIN.bottom, MARGIN.top);
     this.#place = (i) => [x(xs[i]), Number.isFinite(ys[i]) ? y(ys[i]) : MARGIN.top];
     const at = (i) => this.#place(i).map((pixel) => pixel.toFixed(1));
 
@@ -135,8 +149,10 @@ export class Plot {
       isBroken = first === undefined;
     }
     this.#stops = columns.map((column) => column.odd ?? column.last);
-    const paths = Object.entries({ line, dots, marks }).map(([name, d]) => svg(`path.${name}`, { d }));
-    fill(this.canvas, this.#axes(x, y, xRange, yRange, width), paths, this.cursor);
+    const paths = Object.entries({ line, dots, marks }).map(([name, d]) =>
+      svg(`path.${name}`, { d }),
+    );
+    fill(this.canvas, this.#axes(x, y, xRange, yTicks, width), paths, this.cursor);
     this.#moveTo(this.#at);
   }
 }

@@ -112,7 +112,10 @@ export function recordsView(file, life, frame) {
     const shown = Object.hasOwn(FORMS, route.text("show")) ? route.text("show") : "fields";
     const request = { file, index: number, offset };
     if (shown !== "raw") {
-      Object.assign(request, { format: shown === "text" ? "text" : "json", type: route.text("type") });
+      Object.assign(request, {
+        format: shown === "text" ? "text" : "json",
+        type: route.text("type"),
+      });
     }
     showCurl("records", request, shown === "raw" ? "-o record.bin" : "");
     [indexInput.value, offsetInput.value] = [number, offset];

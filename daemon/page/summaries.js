@@ -104,21 +104,32 @@ const summaryView = (kind, makeCard, makeControl) => (file, life, frame) => {
   function render() {
     timer = null;
     if (life.aborted) return;
-    const all = [...log[kind].values()].sort((a, b) => a.tag.localeCompare(b.tag, "en", { numeric: true }));
-    const shown = sieve.pick(route, all, (series) => series.tag).map((series) => {
-      if (!cards.has(series)) cards.set(series, makeCard(series, file, life));
-      return cards.get(series);
-    });
+    const all = [...log[kind].values()].sort((a, b) =>
+      a.tag.localeCompare(b.tag, "en", { numeric: true }),
+    );
+    const shown = sieve
+      .pick(route, all, (series) => series.tag)
+      .map((series) => {
+        if (!cards.has(series)) cards.set(series, makeCard(series, file, life));
+        return cards.get(series);
+      });
     // Cards that stay are not moved, so that they keep the focus.
     if (shown.length === 0) {
       const nothing = all.length ? "No tag matches." : `This file has no ${kind}.`;
       fill(output, (log.end || all.length > 0) && empty(nothing));
-    } else if (shown.length !== output.children.length || shown.some((card, i) => card.element !== output.children[i])) {
-      fill(output, shown.map((card) => card.element));
+    } else if (
+      shown.length !== output.children.length ||
+      shown.some((card, i) => card.element !== output.children[i])
+    ) {
+      fill(
+        output,
+        shown.map((card) => card.element),
+      );
     }
     for (const card of shown) card.update(route);
 
-    const share = info?.end_offset > log.offset ? ` ${Math.floor((100 * log.offset) / info.end_offset)}%` : "";
+    const share =
+      info?.end_offset > log.offset ? ` ${Math.floor((100 * log.offset) / info.end_offset)}%` : "";
     const isLive = ["out_of_range", "incomplete"].includes(log.end?.code);
     const state = log.end ? (isLive ? " · following" : "") : ` · reading${share}`;
     fill(status, plural(log.events, "event"), state);

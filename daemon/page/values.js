@@ -71,16 +71,26 @@ function bytesValue(base64) {
   return h("span.string", longText(text));
 }
 
-const numbers = (values) => abridged(h("div.numbers"), values, 48, (value) => [h("span", value), " "]);
+const numberText = (value) => (Object.is(value, -0) ? "-0" : String(value));
+
+function numbers(values) {
+  const grid = h("div.numbers");
+  const widths = values.slice(0, 1000).map((value) => numberText(value).length);
+  grid.style.setProperty("--widest", `${values.length > 8 ? Math.max(...widths) : 0}ch`);
+  return abridged(grid, values, 40, (value) => [h("span", numberText(value)), " "]);
+}
 
 function statistics(values) {
   const finite = values.map(Number).filter(Number.isFinite);
   const others = values.length - finite.length;
-  const words = finite.length === 0 ? [] : [
-    `min ${rounded(finite.reduce((a, b) => Math.min(a, b)))}`,
-    `max ${rounded(finite.reduce((a, b) => Math.max(a, b)))}`,
-    `mean ${rounded(finite.reduce((a, b) => a + b) / finite.length)}`,
-  ];
+  const words =
+    finite.length === 0
+      ? []
+      : [
+          `min ${rounded(finite.reduce((a, b) => Math.min(a, b)))}`,
+          `max ${rounded(finite.reduce((a, b) => Math.max(a, b)))}`,
+          `mean ${rounded(finite.reduce((a, b) => a + b) / finite.length)}`,
+        ];
   return h("p.muted", [...words, ...(others ? [`${count(others)} not finite`] : [])].join(" · "));
 }
 
@@ -102,7 +112,11 @@ function featureList({ feature: steps = [] }) {
 function featureTable(features, describe) {
   const row = ([name, value]) => {
     const [kind, content] = describe(value);
-    return h("div.feature", h("div", h("h3", longText(name)), h("span.muted", kind)), h("div", content));
+    return h(
+      "div.feature",
+      h("div", h("h3", longText(name)), h("span.muted", kind)),
+      h("div", content),
+    );
   };
   const sorted = Object.entries(features).sort(([a], [b]) => (a < b ? -1 : 1));
   return abridged(h("div.features"), sorted, 200, row);
@@ -123,7 +137,7 @@ export function tree(value, depth = 0, key = "") {
     if (key === "stringVal") return bytesValue(value);
     return picture(value) ?? h("span.leaf", longText(value));
   }
-  if (isLeaf(value)) return h("span.leaf", String(value));
+  if (isLeaf(value)) return h("span.leaf", numberText(value));
   if (Array.isArray(value) && value.every((item) => typeof item === "number")) {
     return numbers(value);
   }

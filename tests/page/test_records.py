@@ -89,8 +89,8 @@ def test_long_values_are_abridged_until_asked_for(page, root):
     page.open("records", file="f")
     page.expect(".feature p", "min 0 · max 19999")
     assert page.run("return document.querySelector('main').textContent.length") < 2000
-    page.click("19,952 more")
-    page.expect(".numbers span", [str(number) for number in range(144)])
+    page.click("19,960 more")
+    page.expect(".numbers span", [str(number) for number in range(120)])
 
 
 def test_damage_is_named_and_can_be_stepped_over(page, root):
