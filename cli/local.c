@@ -116,7 +116,7 @@ static rec_status local_pick(struct target *target, const int64_t *indexes, size
     struct local *local = (struct local *)target;
     rec_status status = REC_OK;
     for (size_t i = 0; status == REC_OK && i < count; i++) {
-        uint64_t offset;
+        uint64_t offset = 0;
         status = locate_index(local, indexes[i], &offset, err);
         if (status == REC_OK && !deliver_next(local, &offset, sink, &status, err))
             break;

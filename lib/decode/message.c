@@ -2,10 +2,9 @@
 #include "lib/decode/message.h"
 
 #include "lib/decode/field.h"
+#include "lib/decode/map.h"
 #include "lib/decode/utf8.h"
 #include "lib/pb.h"
-
-#include <stdlib.h>
 
 /* NOLINTBEGIN(misc-no-recursion): MESSAGE_MAX_DEPTH bounds it. */
 
@@ -255,30 +254,6 @@ static rec_status merge(struct unpacker *unpacker, ProtobufCMessage *message, st
 
 /* ---- Maps are settled at the end, since a later part of the input may add to them ---- */
 
-struct entry {
-    ProtobufCMessage *message;
-    size_t position;
-};
-
-static int compare_keys(const ProtobufCMessage *left, const ProtobufCMessage *right)
-{
-    const ProtobufCFieldDescriptor *key = &left->descriptor->fields[0];
-    const void *a = field_value(left, key, 0);
-    const void *b = field_value(right, key, 0);
-    if (key->type == PROTOBUF_C_TYPE_STRING)
-        return strcmp(*(const char *const *)a, *(const char *const *)b);
-    return (field_integer(key, a) > field_integer(key, b)) -
-           (field_integer(key, a) < field_integer(key, b));
-}
-
-static int compare_entries(const void *left, const void *right)
-{
-    const struct entry *a = left;
-    const struct entry *b = right;
-    int order = compare_keys(a->message, b->message);
-    return order != 0 ? order : (a->position > b->position) - (a->position < b->position);
-}
-
 /* Gives a map's entry the key and value that the input left out. */
 static rec_status complete_entry(struct unpacker *unpacker, ProtobufCMessage *entry)
 {
@@ -301,24 +276,13 @@ static rec_status complete_entry(struct unpacker *unpacker, ProtobufCMessage *en
 
 static rec_status settle_map(struct unpacker *unpacker, ProtobufCMessage **map, size_t *count)
 {
-    struct entry *entries = arena_alloc(unpacker->arena, *count, sizeof *entries, unpacker->err);
-    if (!entries)
-        return unpacker->arena->status;
-    for (size_t i = 0; i < *count; i++) {
-        entries[i] = (struct entry){map[i], i};
-        rec_status status = complete_entry(unpacker, map[i]);
-        if (status != REC_OK)
-            return status;
-    }
-    qsort(entries, *count, sizeof *entries, compare_entries);
-    size_t kept = 0;
-    for (size_t i = 0; i < *count; i++)
-        if (i + 1 == *count || compare_keys(entries[i].message, entries[i + 1].message) != 0)
-            map[kept++] = entries[i].message;
-    if (kept < *count && unpacker->lossless)
-        return refuse_loss(unpacker);
-    *count = kept;
-    return REC_OK;
+    size_t stored = *count;
+    rec_status status = REC_OK;
+    for (size_t i = 0; i < stored && status == REC_OK; i++)
+        status = complete_entry(unpacker, map[i]);
+    if (status == REC_OK)
+        status = map_sort(map, count, unpacker->arena, unpacker->err);
+    return *count < stored && unpacker->lossless ? refuse_loss(unpacker) : status;
 }
 
 static rec_status settle(struct unpacker *unpacker, ProtobufCMessage *message)

@@ -81,8 +81,7 @@ size_t notation_write(const struct notation *notation, double value, char *text)
     memset(text, ' ', (size_t)length);
     if (!isfinite(value)) {
         char *at = mempcpy(text + length - 3 - strlen(sign), sign, strlen(sign));
-        memcpy(at, isnan(value) ? "nan" : "inf", 3);
-        return (size_t)length;
+        return (size_t)(stpcpy(at, isnan(value) ? "nan" : "inf") - text);
     }
     struct decimal decimal = digits_of(notation, value);
     /* All get as many digits, and the further ones are the number's own rather than zeros. */

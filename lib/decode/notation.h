@@ -4,9 +4,6 @@
 
 #include "lib/decode/decimal.h"
 
-/* Holds a number in any notation. */
-#define NOTATION_TEXT_SIZE 32
-
 /* Starts zeroed but for the first two fields. */
 struct notation {
     enum float_width width;
@@ -25,7 +22,10 @@ struct notation {
 /* Every number goes through each of these in turn: first all are surveyed, then all measured. */
 void notation_survey(struct notation *notation, double value);
 void notation_measure(struct notation *notation, double value);
-/* Pads with spaces, so that all have one length and their points line up. Returns that length. */
+/*
+ * Pads with spaces, so that all have one length and their points line up. Returns that length.
+ * `text` has room for DECIMAL_TEXT_SIZE bytes.
+ */
 size_t notation_write(const struct notation *notation, double value, char *text);
 
 #endif
