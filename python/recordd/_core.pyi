@@ -19,8 +19,8 @@ class Connection:
     def __new__(cls, address: bytes, token: bytes, /) -> Connection: ...
     def set_deadline(self, seconds: float, /) -> None: ...
     def is_connected(self) -> bool: ...
-    def limits(self) -> tuple[int, int]:
-        """max_body and max_record."""
+    def limits(self) -> tuple[bool, int, int]:
+        """Whether it may append, max_body and max_record."""
 
     def dataset(
         self, spec: bytes, partial: bool, snapshot: int = 0, count: int = 0, shards: bytes = b"", /

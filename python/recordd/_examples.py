@@ -214,6 +214,8 @@ def decode_examples(
     `features` may list the names wanted. If it maps each to a Fixed, VarLen or Steps, every batch
     has that layout.
     """
+    if isinstance(payloads, bytes):
+        raise TypeError("give a list of payloads, not one")
     batch = tuple(payloads)
     if set(map(type, batch)) - {bytes}:
         batch = tuple(memoryview(payload).tobytes() for payload in batch)

@@ -74,7 +74,7 @@ class Follower:
         until = time.monotonic() + self._idle_timeout
         while True:
             asked = time.monotonic()
-            wait = max(0, min(_LONGEST_WAIT, until - asked))
+            wait = max(0, min(_LONGEST_WAIT, self._pool.timeout / 4, until - asked))
             try:
                 self._pool.call("follow", functools.partial(self._read, wait))
             except Error as error:

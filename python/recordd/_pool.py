@@ -48,13 +48,18 @@ class Pool:
         if not timeout > 0:
             raise ValueError("timeout must be a positive number of seconds")
         self.timeout = timeout
-        self._token = (os.environ.get("RECORDD_TOKEN", "") if token is None else token).strip()
+        token = os.environ.get("RECORDD_TOKEN", "") if token is None else token
+        self._token = token.lstrip("\ufeff").strip()
         self._daemons = [_Daemon(address) for address in addresses]
-        self._first_deadline = min(_FIRST_DEADLINE, timeout / (2 * len(addresses) + 1))
         self._turn = os.urandom(1)[0]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Pool, ([daemon.address for daemon in self._daemons], self._token, self.timeout)
+
+    @property
+    def _first_deadline(self) -> float:
+        """It leaves time to come back to each daemon."""
+        return min(_FIRST_DEADLINE, self.timeout / (2 * len(self._daemons) + 1))
 
     def close(self) -> None:
         for daemon in self._daemons:
@@ -171,9 +176,8 @@ class _Retry:
     def _note_stall(self, daemon: _Daemon) -> None:
         """A daemon that is still indexing gets all the time that it needs."""
         self._deadline *= 2
-        deadline = min(_PROGRESS_DEADLINE, self._pool._first_deadline)
         with contextlib.suppress(Error):
-            done = self._pool._attempt(daemon, Connection.progress, deadline)
+            done = self._pool._attempt(daemon, Connection.progress, _PROGRESS_DEADLINE)
             self._connect_timeout = math.inf
             if done not in (0, self._indexed.get(daemon)):
                 self._indexed[daemon] = done

@@ -8,7 +8,7 @@ from typing import Self
 
 from recordd import _core, _url
 from recordd._pool import CONNECT_TIMEOUT, TIMEOUT, Pool
-from recordd.errors import Error, OutcomeUnknownError, TooLargeError
+from recordd.errors import Error, ForbiddenError, OutcomeUnknownError, TooLargeError
 
 _FRAME_OVERHEAD = 16
 # An append holds at most 2**20 records, and this many bytes cannot be more.
@@ -70,8 +70,8 @@ class _Batches:
             try:
                 self.flush()
             except Error as error:
-                fate = "may not be" if self._is_in_doubt else "are not"
-                error.detail += f"; {self.stored} records are stored, and {self.count} {fate}"
+                fate = "in doubt" if self._is_in_doubt else "not stored"
+                error.detail += f"; records: {self.stored} stored, {self.count} {fate}"
                 error.file = error.file or os.fsdecode(self.name)
                 raise
             finally:
@@ -98,7 +98,13 @@ class Writer:
     ) -> None:
         addresses, name = _url.parse_one(url)
         pool = Pool(addresses, token, timeout)
-        max_body, max_record = pool.call("connect", _core.Connection.limits, connect_timeout)
+        may_write, max_body, max_record = pool.call(
+            "connect", _core.Connection.limits, connect_timeout
+        )
+        if not may_write:
+            raise ForbiddenError(
+                "appending needs a daemon with --writable, and any token for writing"
+            )
         max_frames = max_body - len(name) - _REQUEST_OVERHEAD
         self._max_record = min(max_record, max_frames - _FRAME_OVERHEAD)
         self._batch_bytes = min(batch_bytes, max_frames, _MAX_BATCH_BYTES)

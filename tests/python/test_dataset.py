@@ -1,0 +1,233 @@
+"""recordd.open, and reading from a daemon that is well."""
+
+import itertools
+import multiprocessing
+import os
+import pickle
+import random
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import recordd
+from support.frames import A, B, C, flipped, frame, frames, gzipped, offsets
+from support.polling import DEADLINE_S
+
+
+@pytest.fixture
+def ds(daemon, payloads):
+    return recordd.open(daemon.target("t@3"))
+
+
+def unpacked(data, ends):
+    assert (data.dtype, ends.dtype, ends[0], ends[-1]) == (np.uint8, np.int64, 0, len(data))
+    return [data[start:end].tobytes() for start, end in itertools.pairwise(ends)]
+
+
+@pytest.mark.parametrize("transport", ["tcp", "unix"])
+def test_records_are_numbered_through_the_shards(daemon, payloads, transport):
+    with recordd.open(daemon.target("t@3", transport)) as ds:
+        assert len(ds) == 100
+        assert [ds[i] for i in range(-100, 100)] == payloads * 2
+        assert ds[np.int8(7)] == payloads[7]
+        assert ds[55:65] == payloads[55:65]
+        assert ds[::-7] == payloads[::-7]
+        assert list(ds) == payloads
+
+
+@pytest.mark.parametrize("form", [list, tuple, iter, np.array, np.int8, lambda x: [*np.int32(x)]])
+def test_a_batch_keeps_order_and_duplicates(ds, payloads, form):
+    for indices in ([99, 2, 99, -1, 60, 59], []):
+        expected = [payloads[i] for i in indices]
+        assert ds.__getitems__(form(indices)) == ds._getitems(form(indices)) == expected
+        assert unpacked(*ds.read(form(indices))) == expected
+
+
+def test_a_batch_past_the_daemons_limits_is_split(ds, payloads, serve, root):
+    indices = np.random.default_rng(1).integers(0, 100, 70_000)
+    expected = [payloads[i] for i in indices]
+    assert ds.__getitems__(indices) == expected
+    assert unpacked(*ds.read(indices)) == expected
+
+    large = bytes(1 << 20)
+    (root / "large").write_bytes(A + frame(large))
+    small_daemon = serve("--memory", "64M", "--max-record", "2M", root)
+    got = recordd.open(small_daemon.target("large")).__getitems__([1, 0] * 80)
+    assert [payload == large for payload in got] == [True, False] * 80
+
+
+def test_a_number_that_names_no_record_is_refused(ds):
+    for index in (100, -101, 1 << 63, -(1 << 70)):
+        with pytest.raises(IndexError, match="not among the 100"):
+            ds[index]
+    with pytest.raises(recordd.OutOfRangeError):
+        ds.read(np.array([2**64 - 1], np.uint64))
+    for indices in (
+        [1.0],
+        ["1"],
+        np.ones(2),
+        [True, False],
+        np.ones(2, bool),
+        np.eye(2, dtype=int),
+    ):
+        with pytest.raises(TypeError):
+            ds.__getitems__(indices)
+
+
+def test_the_snapshot_stays_while_shards_grow(ds, daemon, root, payloads):
+    with (root / "t-00000-of-00003").open("ab") as shard:
+        shard.write(A)
+    assert ds.shards == (
+        ("t-00000-of-00003", 60, offsets(payloads[:60])[-1]),
+        ("t-00001-of-00003", 0, 0),
+        ("t-00002-of-00003", 40, offsets(payloads[60:])[-1]),
+    )
+    assert list(ds) == payloads
+
+
+def test_a_replaced_shard_is_stale(ds, root, payloads):
+    (root / "t-00002-of-00003").write_bytes(frames(reversed(payloads[60:])))
+    with pytest.raises(recordd.StaleError):
+        ds[60]
+
+
+def test_repr_names_the_data_and_nothing_else(daemon, payloads):
+    ds = recordd.open(daemon.target("t@3", "unix"), token="secret")
+    snapshot = daemon.report("/info?dataset=t@3")["snapshot"]
+    assert (ds.spec, ds.snapshot) == ("t@3", snapshot)
+    assert repr(ds) == f"recordd.Dataset(spec='t@3', snapshot='{snapshot}')"
+
+
+def test_opening_names_what_is_wrong(daemon, root, payloads):
+    (root / "t-00001-of-00003").unlink()
+    with pytest.raises(recordd.NotFoundError, match="t-00001-of-00003"):
+        recordd.open(daemon.target("t@3"))
+
+    (root / "torn").write_bytes(A + B[:7])
+    with pytest.raises(recordd.IncompleteError, match="partial=True") as caught:
+        recordd.open(daemon.target("torn"))
+    assert (caught.value.code, caught.value.file, caught.value.offset) == ("incomplete", "torn", 20)
+    assert list(recordd.open(daemon.target("torn"), partial=True)) == [b"aaaa"]
+
+
+def test_any_name_can_be_opened(daemon, root):
+    (root / os.fsdecode(b"a b\xff\x1b%.gz")).write_bytes(gzipped(A + flipped(B, 13)))
+    ds = recordd.open(
+        daemon.binary_url.upper().replace("127.0.0.1", "localhost") + "/a b%ff%1B%25*"
+    )
+    assert ds.shards == ((os.fsdecode(b"a b\xff\x1b%.gz"), 2, 40),)
+    with pytest.raises(recordd.DataLossError) as caught:
+        ds[1]
+    assert str(caught.value).isprintable()
+
+
+@pytest.mark.parametrize(
+    ("url", "advice"),
+    [
+        ("train.tfrecord", "not a URL"),
+        ("http://127.0.0.1:7380/a", "binary port"),
+        ("gs://bucket/a", "unknown scheme"),
+        ("recordd:///a", "address is missing"),
+        ("recordd://secret@127.0.0.1/a", "RECORDD_TOKEN"),
+        ("recordd://127.0.0.1/a?token=secret", "no query"),
+        ("recordd://127.0.0.1/100%", "%25"),
+        ("recordd://127.0.0.1/a%00", "%00"),
+        ("recordd://127.0.0.1:99999/a", "port must be"),
+    ],
+)
+def test_a_bad_url_gets_advice(url, advice):
+    with pytest.raises(recordd.BadRequestError, match=advice) as caught:
+        recordd.open(url)
+    assert "secret" not in str(caught.value)
+
+
+def test_the_token_comes_from_the_argument_or_the_environment(serve, root, tmp_path, monkeypatch):
+    token = "a-token-that-is-long-enough"
+    (tmp_path / "tokens").write_text(f"read {token}\n")
+    (tmp_path / "tokens").chmod(0o600)
+    (root / "a").write_bytes(A)
+    url = serve("--token-file", tmp_path / "tokens", root).target("a")
+    with pytest.raises(recordd.UnauthenticatedError):
+        recordd.open(url)
+    assert recordd.open(url, token=f"\ufeff{token}\r\n")[0] == b"aaaa"
+    monkeypatch.setenv("RECORDD_TOKEN", token)
+    pickled = pickle.dumps(recordd.open(url))
+    monkeypatch.delenv("RECORDD_TOKEN")
+    assert pickle.loads(pickled)[0] == b"aaaa"
+
+
+def test_damage_raises_with_file_and_record(daemon, root):
+    (root / "d-0").write_bytes(A)
+    (root / "d-1").write_bytes(A + flipped(B, 13) + C)
+    ds = recordd.open(daemon.target("d-*"))
+    for read in (lambda: ds[-2], lambda: ds.__getitems__([0, 2, 3]), lambda: ds.read([2, 0])):
+        with pytest.raises(recordd.DataLossError, match=r"file 'd-1', record 2") as caught:
+            read()
+        copy = pickle.loads(pickle.dumps(caught.value))
+        assert (type(copy), str(copy)) == (recordd.DataLossError, str(caught.value))
+        assert (copy.code, copy.file, copy.record, copy.offset) == ("data_loss", "d-1", 2, 20)
+    assert ds.skipped == {}
+
+
+def test_the_skip_budget_counts_each_record_once(serve, root, caplog):
+    (root / "d").write_bytes(A + flipped(B, 13) + C + frame(bytes(2000)) + flipped(A, 13))
+    ds = recordd.open(serve("--max-record", "1K", root).target("d"), skip_budget=2)
+    for _epoch in range(2):
+        assert ds.__getitems__([1, 2, 3, 0, 1]) == [b"cccc", b"aaaa"]
+        assert unpacked(*ds.read([3, 0, 1])) == [b"aaaa"]
+        assert unpacked(*ds.read([1])) == []
+    assert {n: error.code for n, error in ds.skipped.items()} == {1: "data_loss", 3: "too_large"}
+    assert len(caplog.records) == 2
+    with pytest.raises(recordd.DataLossError):
+        ds[1]
+    with pytest.raises(recordd.DataLossError, match=r"budget of 2 is spent .*record 4"):
+        list(pickle.loads(pickle.dumps(ds)))
+
+
+def read_at_random(ds, payloads, seed):
+    rng = random.Random(seed)
+    for _ in range(100):
+        indices = rng.choices(range(100), k=5)
+        assert ds[indices[0]] == payloads[indices[0]]
+        assert ds.__getitems__(indices) == [payloads[i] for i in indices]
+
+
+def test_threads_share_a_data_set(ds, payloads):
+    with ThreadPoolExecutor(16) as threads:
+        list(threads.map(lambda seed: read_at_random(ds, payloads, seed), range(16)))
+
+
+def test_forked_children_do_not_share_the_parents_connection(daemon, payloads, caplog):
+    ds = recordd.open(daemon.target("t@3"))
+
+    def read_with_no_retry(seed):
+        read_at_random(ds, payloads, seed)
+        assert not caplog.records
+
+    context = multiprocessing.get_context("fork")
+    children = [context.Process(target=read_with_no_retry, args=(seed,)) for seed in range(4)]
+    for child in children:
+        child.start()
+    read_with_no_retry(4)
+    for child in children:
+        child.join(DEADLINE_S)
+        assert child.exitcode == 0
+
+
+def test_a_spawned_child_gets_the_same_snapshot(ds, root, payloads):
+    (root / "t-00001-of-00003").write_bytes(A)
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        assert pool.apply(list, (ds,)) == payloads
+        with pytest.raises(recordd.OutOfRangeError) as caught:
+            pool.apply(ds.__getitem__, (100,))
+    assert caught.value.record == 100
+
+
+def test_importing_loads_no_framework():
+    script = "import recordd, sys; print(*sys.modules); assert not hasattr(recordd, 'jax')"
+    modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "recordd._core" in modules
+    assert not {"grain", "ray", "tf", "torch"} & {name.split(".")[-1] for name in modules}

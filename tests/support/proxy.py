@@ -1,0 +1,85 @@
+"""Relays the binary protocol to a daemon of the test's own, and spoils chosen replies."""
+
+import collections
+import contextlib
+import socket
+import socketserver
+import threading
+
+MAGIC_SIZE, HEADER_SIZE = 4, 16
+
+
+def flip(position):
+    """Changes one bit of the reply, at that byte."""
+
+    def fault(reply):
+        changed = bytearray(reply)
+        changed[position] ^= 0x10
+        return changed, True
+
+    return fault
+
+
+def cut(size):
+    """Hangs up after reply[:size]."""
+    return lambda reply: (reply[:size], False)
+
+
+def stall(size):
+    """Falls silent after reply[:size]."""
+    return lambda reply: (reply[:size], True)
+
+
+def sound(reply):
+    return reply, True
+
+
+def _message(stream, prefix=0):
+    head = stream.read(prefix + HEADER_SIZE)
+    if len(head) < prefix + HEADER_SIZE:
+        raise ConnectionError
+    return head + stream.read(int.from_bytes(head[prefix : prefix + 4], "little"))
+
+
+class _Relay(socketserver.StreamRequestHandler):
+    disable_nagle_algorithm = True
+
+    def handle(self):
+        proxy = self.server
+        with (
+            contextlib.suppress(OSError),
+            socket.create_connection(proxy.upstream) as daemon,
+            daemon.makefile("rb") as replies,
+        ):
+            daemon.sendall(_message(self.rfile, MAGIC_SIZE))
+            self.wfile.write(_message(replies, MAGIC_SIZE))
+            goes_on = True
+            while goes_on:
+                daemon.sendall(_message(self.rfile))
+                reply = _message(replies)
+                proxy.requests += 1
+                fault = proxy.faults.popleft() if proxy.faults else proxy.default
+                reply, goes_on = fault(reply)
+                self.wfile.write(reply)
+
+
+class Proxy(socketserver.ThreadingTCPServer):
+    """Each reply but HELLO's gets the next of `faults`, or else `default`."""
+
+    daemon_threads = True
+
+    def __init__(self, daemon):
+        super().__init__(("127.0.0.1", 0), _Relay)
+        self.upstream = daemon.addresses["tcp"]
+        self.faults = collections.deque()
+        self.default = sound
+        self.requests = 0
+        self.address = "{}:{}".format(*self.server_address)
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def target(self, file):
+        return f"recordd://{self.address}/{file}"
+
+    def close(self):
+        self.shutdown()
+        self.server_close()
