@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #define MAX_CHARACTER 4
-/* For unpacking one record. A hostile one would take over a hundred times its size. */
+/* The most for unpacking one record, however large. */
 #define DECODE_MEMORY ((size_t)2 << 30)
 
 /* There is one standard output, and only the main thread writes to it. */

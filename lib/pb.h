@@ -6,7 +6,8 @@
 
 #include <stdbool.h>
 
-#define PB_MAX_GROUP_DEPTH 100
+/* A group has no length, so a reader that descends scans it again at each level. */
+#define PB_MAX_GROUP_DEPTH 8
 
 enum pb_wire {
     PB_VARINT = 0,

@@ -53,7 +53,9 @@ typedef struct rec_decode_options {
 
 /*
  * Writes one record, with a final newline. A payload that is not of the type asked for is
- * REC_BAD_REQUEST. After a failure, the sink may have got a part.
+ * REC_BAD_REQUEST, as in text is a tensor that contradicts its shape. One that nests too deeply, or
+ * would take too much memory for its size, is REC_TOO_LARGE. After a failure, the sink may have got
+ * a part.
  */
 rec_status rec_decode(const void *payload, size_t size, uint64_t offset,
                       const rec_decode_options *options, rec_sink sink, rec_error *err);

@@ -21,11 +21,19 @@ static void give(const struct arena *arena, size_t size)
         arena->budget->give(arena->budget->context, size);
 }
 
+static rec_status take(const struct arena *arena, size_t size, rec_error *err)
+{
+    if (arena->limit > 0 && size > arena->limit - arena->size)
+        return rec_fail(err, REC_TOO_LARGE, REC_NO_OFFSET,
+                        "Unpacking the payload would take over %zu MiB, the limit for its size",
+                        arena->limit >> 20);
+    return arena->budget ? arena->budget->take(arena->budget->context, size, err) : REC_OK;
+}
+
 static uint8_t *add_block(struct arena *arena, size_t room, rec_error *err)
 {
     size_t size = sizeof(struct arena_block) + room;
-    rec_status status =
-        arena->budget ? arena->budget->take(arena->budget->context, size, err) : REC_OK;
+    rec_status status = take(arena, size, err);
     if (status != REC_OK) {
         arena->status = status;
         return NULL;
@@ -38,6 +46,7 @@ static uint8_t *add_block(struct arena *arena, size_t room, rec_error *err)
     }
     *block = (struct arena_block){.next = arena->blocks, .size = size};
     arena->blocks = block;
+    arena->size += size;
     return block->bytes;
 }
 
@@ -80,5 +89,5 @@ void arena_fini(struct arena *arena)
         give(arena, block->size);
         free(block);
     }
-    *arena = (struct arena){.budget = arena->budget};
+    *arena = (struct arena){.budget = arena->budget, .limit = arena->limit};
 }

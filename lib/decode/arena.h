@@ -4,9 +4,11 @@
 
 #include "lib/record_decode.h"
 
-/* Starts zeroed but for `budget`. */
+/* Starts zeroed but for `budget` and `limit`. */
 struct arena {
     const rec_budget *budget; /* or NULL */
+    size_t limit;             /* on `size`, or 0 for none; going past it is REC_TOO_LARGE */
+    size_t size;              /* of all blocks */
     rec_status status;        /* of the last allocation that failed */
     struct arena_block *blocks;
     uint8_t *spare;

@@ -16,8 +16,13 @@ static inline uint64_t abridge_next(uint64_t index, uint64_t count, bool abridge
     return skips ? count - ABRIDGE_EDGE : index + 1;
 }
 
-/* As numpy's repr() does, without its dtype and shape suffix. */
-void array_print_values(struct printer *printer, const struct array *array, size_t indent);
+/*
+ * As numpy's repr() does, without its dtype and shape suffix. A shape may declare far more elements
+ * than are stored; showing those is paid from *allowance, and if that is too low the array is shown
+ * flat and abridged.
+ */
+void array_print_values(struct printer *printer, const struct array *array, size_t indent,
+                        uint64_t *allowance);
 /* The tables of TensorFlow's debugger, for an array of several real numbers or bools. */
 void array_print_summary(struct printer *printer, const struct array *array, size_t indent);
 

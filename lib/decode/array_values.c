@@ -9,12 +9,8 @@
 
 #define LINE_WIDTH 75
 #define OPENING "array("
-/*
- * Abridging spares short axes, so a shape of many could make one stored value fill the disk. Past
- * these limits an array is shown flat.
- */
+/* Each axis adds brackets and lines to every element, so an array of more is shown flat. */
 #define MAX_RANK 16
-#define MAX_UNSTORED 1296 /* four abridged axes */
 
 struct layout {
     struct printer *printer;
@@ -175,7 +171,8 @@ static void put_axis(struct layout *layout, unsigned axis, uint64_t start, uint6
     put(layout, "]", 1);
 }
 
-void array_print_values(struct printer *printer, const struct array *array, size_t indent)
+void array_print_values(struct printer *printer, const struct array *array, size_t indent,
+                        uint64_t *allowance)
 {
     enum float_width width = array_float_width(array);
     struct layout layout = {
@@ -187,8 +184,14 @@ void array_print_values(struct printer *printer, const struct array *array, size
         .abridged = array->count > ABRIDGE_THRESHOLD,
         .parts = {{.width = width}, {.width = width, .plus = true}},
     };
-    if (array->count == 0 || array->rank > MAX_RANK ||
-        shown_count(&layout) > array->stored + MAX_UNSTORED) {
+    uint64_t shown = shown_count(&layout);
+    uint64_t unstored = shown > array->stored + 1 ? shown - array->stored : 0;
+    bool is_dear = unstored > *allowance;
+    if (is_dear)
+        layout.abridged = true;
+    else
+        *allowance -= unstored;
+    if (array->count == 0 || array->rank > MAX_RANK || is_dear) {
         layout.rank = 1;
         layout.dims = &array->count;
     }

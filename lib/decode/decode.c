@@ -10,6 +10,10 @@
 #include "lib/decode/text.h"
 #include "lib/status.h"
 
+/* Examples need up to 36 times their size. Hostile payloads, all empty tensors, would need 150. */
+#define MEMORY_PER_BYTE 48
+#define BASE_MEMORY ((size_t)16 << 20)
+
 static const struct {
     const char *name;
     const ProtobufCMessageDescriptor *descriptor;
@@ -209,6 +213,8 @@ rec_status rec_decode(const void *payload, size_t size, uint64_t offset,
     struct decoded decoded = {.payload = pb_span_of(payload, size),
                               .type = options->type,
                               .arena = {.budget = options->budget}};
+    if (size < (SIZE_MAX - BASE_MEMORY) / MEMORY_PER_BYTE)
+        decoded.arena.limit = BASE_MEMORY + MEMORY_PER_BYTE * size;
     rec_status status = parse(&decoded, options, err);
     if (status == REC_OK) {
         struct printer printer;

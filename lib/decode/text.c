@@ -11,11 +11,14 @@
 #include <stdio.h>
 
 #define STEP 2
+/* How many elements a record may show that its tensors declare, but do not store. */
+#define FILL_ALLOWANCE 10000
 
 /* One array is printed at a time, and it is too large to have one at each depth of the stack. */
 struct text {
     struct printer *printer;
     struct array array;
+    uint64_t allowance;
 };
 
 static void start_line(struct printer *printer, size_t indent, const char *text)
@@ -43,7 +46,7 @@ static void print_array(struct text *text, size_t indent)
         print_unsigned(printer, array->dims[i]);
     }
     print_text(printer, array->rank == 1 ? ",)\n" : ")\n");
-    array_print_values(printer, array, indent);
+    array_print_values(printer, array, indent, &text->allowance);
     array_print_summary(printer, array, indent);
 }
 
@@ -204,7 +207,7 @@ static void print_numbered(struct printer *printer, struct pb_span message, size
 
 void text_print_message(struct printer *printer, const ProtobufCMessage *message)
 {
-    struct text text = {.printer = printer};
+    struct text text = {.printer = printer, .allowance = FILL_ALLOWANCE};
     print_message(&text, message, STEP);
 }
 

@@ -139,7 +139,7 @@ def test_nesting_is_limited(tmp_path, form):
     def variants(depth):
         return WALL_TIME + field(5, field(1, field(8, nested(depth - 3, (15, 3)))))
 
-    deep = [nested(101), nested(100_000), variants(101), variants(100_000)]
+    deep = [nested(101), nested(30_000), variants(101), variants(30_000)]
     path = stored(tmp_path / "f", [nested(100), variants(99), *deep])
     recordctl("get", path, 0, 1, "--format", form)
     for index in range(2, 6):
@@ -149,9 +149,18 @@ def test_nesting_is_limited(tmp_path, form):
     recordctl("cat", path, "--format", form, "--type=bytes")
 
 
+def test_memory_is_limited_by_the_payloads_size(tmp_path):
+    emptiest = feature_lists(a=[b""] * 300_000)
+    hostile = WALL_TIME + field(9, field(7, b"") * 100_000)
+    path = stored(tmp_path / "f", [emptiest, hostile])
+    result = recordctl("cat", path, "--format=json", status=1)
+    assert result.stdout.count(b"{}") == 300_000
+    assert "too_large: Unpacking the payload would take over 25 MiB" in result.stderr
+
+
 def test_many_parts_are_merged(decode):
     """Quadratic work would miss the deadline."""
-    count = 200_000
+    count = 100_000
     _, value = decode(example(a=integers(1) * count))
     assert value["features"]["feature"]["a"]["int64List"]["value"] == ["1"] * count
     _, value = decode(

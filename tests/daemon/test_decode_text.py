@@ -23,7 +23,7 @@ HALF = field(5, struct.pack("<f", 0.5))
 
 @pytest.fixture
 def show(tmp_path):
-    return lambda payload: text_records("cat", stored(tmp_path / "f", [payload]))[0]
+    return lambda payload, *more: text_records("cat", stored(tmp_path / "f", [payload]), *more)[0]
 
 
 def assert_text(expected, lines):
@@ -151,6 +151,12 @@ def test_huge_declared_shape_costs_nothing(show, dims):
     assert len(values) <= 7
     assert_text(f"| {math.prod(dims)} | {math.prod(dims)} |", summary[1:2])
     assert_array_lines_close([0.5, 0.5, 0.5, 0], summary[3:])
+
+
+def test_many_filled_tensors_share_one_allowance(show):
+    lines = show(tensor_event([30, 30], HALF) * 500, "--type=event")
+    assert sum("..." not in line for line in lines if "array(" in line) == 11
+    assert len(lines) < 10_000
 
 
 def test_huge_shape_with_no_elements_is_an_empty_array(show):
