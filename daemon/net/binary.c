@@ -1,62 +1,19 @@
-/* binary.c: one connection's input, output and backpressure. */
+/* binary.c: the life of each connection, its backpressure and its deadlines. */
 #include "daemon/net/binary.h"
 
-#include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
-#include "daemon/net/binary_call.h"
-#include "daemon/net/binary_encode.h"
+#include "daemon/net/binary_connection.h"
 #include "daemon/net/census.h"
-#include "daemon/net/deadline.h"
 #include "daemon/net/tcp.h"
 
 #define MAX_CALLS 256
 #define MAX_UNSENT MIB
 #define MAX_WEIGHT (64 * MIB)
-#define READ_SIZE (32 * KIB)
-#define THRIFTY_READ_SIZE 512
-#define MAX_PARTS 128
 #define MAX_UNWELCOME 8
 /* With no memory left, a connection still gets a little input, and one call to say `busy` with. */
 #define CONNECTION_COST (sizeof(struct connection) + THRIFTY_READ_SIZE + sizeof(struct call) + KIB)
-
-enum stage {
-    EXPECT_MAGIC,
-    EXPECT_HELLO,
-    SERVING,
-    REFUSED, /* send the error, and ignore all input until the client leaves */
-    CLOSED
-};
-
-struct connection {
-    uv_poll_t poll;
-    int fd;
-    int events;
-    enum stage stage;
-    enum access access;
-    struct list link;
-    struct list dirty_link;
-    struct deadline deadline;
-    bool is_hung_up; /* the client will send no more, though some input may be unread */
-    bool is_input_over;
-    bool is_poll_closed;
-    bool is_unwelcome; /* it is over a limit, and kept only until its HELLO can be answered */
-
-    struct buf in;
-    size_t in_start;     /* what lies before has been handled */
-    uint64_t to_discard; /* the rest of a refused body */
-
-    struct list waiting; /* calls that the service has */
-    struct list replies;
-    unsigned call_count; /* in both lists */
-    uint64_t weight;     /* of the calls that are waiting */
-    uint64_t unsent;
-    uint64_t sent_of_first;
-};
 
 static _Thread_local struct {
     struct list all;
@@ -78,14 +35,14 @@ static void poll_closed(uv_handle_t *poll)
     free_if_unused(connection);
 }
 
-static void hurry_all(struct connection *connection)
+void connection_hang_up(struct connection *connection)
 {
     connection->is_hung_up = true;
     LIST_EACH(node, &connection->waiting)
         service_hurry(&CONTAINER_OF(node, struct call, link)->request);
 }
 
-static void close_connection(struct connection *connection)
+void connection_close(struct connection *connection)
 {
     if (connection->stage == CLOSED)
         return;
@@ -102,146 +59,21 @@ static void close_connection(struct connection *connection)
     buf_fini(&connection->in);
     while (!list_empty(&connection->replies))
         call_free(CONTAINER_OF(list_shift(&connection->replies), struct call, link));
-    hurry_all(connection);
+    connection_hang_up(connection);
 }
 
-static void queue_reply(struct call *call, rec_status status)
-{
-    struct connection *connection = call->connection;
-    list_remove(&call->link);
-    if (connection->stage == CLOSED || call->is_abandoned) {
-        call_free(call);
-        return;
-    }
-    call_encode(call, status);
-    list_append(&connection->replies, &call->link);
-    connection->unsent += call->head.size + call->frames.size;
-}
-
-static void answered_later(struct request *request)
+void connection_answered(struct request *request)
 {
     struct call *call = CONTAINER_OF(request, struct call, request);
     struct connection *connection = call->connection;
     connection->weight -= call->weight;
     if (connection->deadline.kind == DEADLINE_PARTING)
         deadline_set(&connection->deadline, DEADLINE_PARTING);
-    queue_reply(call, request->status);
+    connection_reply(call, request->status);
     if (connection->stage == CLOSED)
         free_if_unused(connection);
     else if (list_empty(&connection->dirty_link))
         list_append(&connections.dirty, &connection->dirty_link);
-}
-
-static struct call *begin_call(struct connection *connection, const struct wire_header *header)
-{
-    connection->call_count++;
-    if (connection->deadline.kind == DEADLINE_INPUT)
-        deadline_set(&connection->deadline, DEADLINE_NONE);
-    return call_new(connection, header);
-}
-
-static void dispatch(struct call *call, struct wire_bytes body)
-{
-    struct connection *connection = call->connection;
-    struct request *request = &call->request;
-    if (connection->is_unwelcome) {
-        connection->stage = REFUSED;
-        queue_reply(call, rec_fail(&request->error, REC_BUSY, REC_NO_OFFSET,
-                                   "there are too many connections; retry shortly"));
-        return;
-    }
-    if (connection->stage == EXPECT_HELLO) {
-        connection->access = call_greet(call, body);
-        connection->stage = connection->access == ACCESS_NONE ? REFUSED : SERVING;
-        queue_reply(call, connection->stage == REFUSED ? request->error.status : REC_OK);
-        return;
-    }
-    rec_status status = call_decode(call, connection->access, body);
-    request->done = answered_later;
-    request->is_hurried = connection->is_hung_up;
-    if (status != REC_OK || service_submit(request)) {
-        queue_reply(call, status != REC_OK ? status : request->status);
-        return;
-    }
-    list_append(&connection->waiting, &call->link);
-    connection->weight += call->weight = request->weight;
-}
-
-static void refuse_body(struct connection *connection, const struct wire_header *header,
-                        const rec_error *error)
-{
-    struct call *call = begin_call(connection, header);
-    call->request.error = *error;
-    connection->in_start += WIRE_HEADER_SIZE;
-    connection->to_discard = header->length;
-    if (connection->stage == EXPECT_HELLO)
-        connection->stage = REFUSED;
-    queue_reply(call, error->status);
-}
-
-static void compact_input(struct connection *connection)
-{
-    struct buf *in = &connection->in;
-    if (connection->in_start == 0)
-        return;
-    in->size -= connection->in_start;
-    memmove(in->data, in->data + connection->in_start, in->size);
-    connection->in_start = 0;
-}
-
-static size_t read_size(void)
-{
-    return budget_is_tight() ? THRIFTY_READ_SIZE : READ_SIZE;
-}
-
-/* The buffer grows with the bytes that have arrived, not with the length that they claim. */
-static rec_status make_room_for(struct connection *connection, const struct wire_header *header,
-                                rec_error *err)
-{
-    compact_input(connection);
-    size_t whole = WIRE_HEADER_SIZE + (size_t)header->length;
-    return buf_grow(&connection->in, min_u64(read_size(), whole - connection->in.size), whole, err);
-}
-
-/* Returns whether it took anything from the input. */
-static bool take_message(struct connection *connection, const uint8_t *start, size_t available)
-{
-    if (available < WIRE_HEADER_SIZE)
-        return false;
-    struct wire_header header;
-    wire_get_header(start, &header);
-    uint64_t limit = connection->stage == EXPECT_HELLO ? WIRE_MAX_HELLO : binary_max_body();
-    rec_error error;
-    if (header.length > limit) {
-        rec_fail(
-            &error, REC_TOO_LARGE, REC_NO_OFFSET,
-            "this message has %" PRIu32 " bytes, and may have %" PRIu64 "%s", header.length, limit,
-            limit == binary_max_body() && limit < service_max_body() ? " with this --memory" : "");
-    } else if (available - WIRE_HEADER_SIZE >= header.length) {
-        connection->in_start += WIRE_HEADER_SIZE + (size_t)header.length;
-        dispatch(begin_call(connection, &header),
-                 (struct wire_bytes){start + WIRE_HEADER_SIZE, header.length});
-        return true;
-    } else if (make_room_for(connection, &header, &error) == REC_OK) {
-        return false;
-    }
-    refuse_body(connection, &header, &error);
-    return true;
-}
-
-static bool take_magic(struct connection *connection, const uint8_t *start, size_t available)
-{
-    bool is_sound = memcmp(start, WIRE_MAGIC, min_u64(available, WIRE_MAGIC_SIZE)) == 0;
-    if (is_sound && available < WIRE_MAGIC_SIZE)
-        return false;
-    /* A new socket has room for four bytes. */
-    if (!is_sound || send(connection->fd, WIRE_MAGIC, WIRE_MAGIC_SIZE, 0) != WIRE_MAGIC_SIZE) {
-        close_connection(connection);
-        return false;
-    }
-    connection->in_start += WIRE_MAGIC_SIZE;
-    connection->stage = EXPECT_HELLO;
-    return true;
 }
 
 /* When memory is short, a client that does not read holds one reply, not hundreds. */
@@ -251,73 +83,6 @@ static bool has_room(const struct connection *connection)
         return false;
     return connection->call_count < MAX_CALLS && connection->unsent < MAX_UNSENT &&
            connection->weight < min_u64(MAX_WEIGHT, budget_size() / 64);
-}
-
-static bool take_input(struct connection *connection)
-{
-    size_t available = connection->in.size - connection->in_start;
-    if (connection->stage == CLOSED || available == 0)
-        return false;
-    if (connection->stage == REFUSED)
-        connection->to_discard = available;
-    if (connection->to_discard) {
-        size_t discarded = min_u64(available, connection->to_discard);
-        connection->in_start += discarded;
-        connection->to_discard -= discarded;
-        return true;
-    }
-    const uint8_t *start = connection->in.data + connection->in_start;
-    return connection->stage == EXPECT_MAGIC ? take_magic(connection, start, available)
-                                             : take_message(connection, start, available);
-}
-
-static size_t gather(const struct connection *connection, struct iovec *parts, size_t *total)
-{
-    size_t count = 0;
-    uint64_t to_skip = connection->sent_of_first;
-    LIST_EACH(node, &connection->replies) {
-        const struct call *call = CONTAINER_OF(node, struct call, link);
-        const struct wire_bytes pieces[] = {{call->head.data, call->head.size}, call->frames};
-        for (size_t i = 0; i < COUNT_OF(pieces) && count < MAX_PARTS; i++) {
-            size_t skipped = min_u64(to_skip, pieces[i].size);
-            to_skip -= skipped;
-            if (skipped == pieces[i].size)
-                continue;
-            parts[count++] =
-                (struct iovec){(void *)(pieces[i].data + skipped), pieces[i].size - skipped};
-            *total += pieces[i].size - skipped;
-        }
-    }
-    return count;
-}
-
-/* Returns whether the socket took all that it was offered. */
-static bool send_replies(struct connection *connection)
-{
-    struct iovec parts[MAX_PARTS];
-    size_t total = 0;
-    struct msghdr message = {.msg_iov = parts, .msg_iovlen = gather(connection, parts, &total)};
-    ssize_t sent = sendmsg(connection->fd, &message, 0);
-    if (sent < 0) {
-        if (errno != EAGAIN && errno != EINTR)
-            close_connection(connection);
-        return false;
-    }
-    connection->deadline.moved += (uint64_t)sent;
-    connection->unsent -= (uint64_t)sent;
-    connection->sent_of_first += (uint64_t)sent;
-    while (!list_empty(&connection->replies)) {
-        const struct call *call = CONTAINER_OF(connection->replies.next, struct call, link);
-        if (connection->sent_of_first < call->head.size + call->frames.size)
-            break;
-        connection->sent_of_first -= call->head.size + call->frames.size;
-        connection->call_count--;
-        call_free(CONTAINER_OF(list_shift(&connection->replies), struct call, link));
-    }
-    /* Closing with input unread would reset the connection, and could destroy the error. */
-    if (connection->stage == REFUSED && connection->unsent == 0)
-        shutdown(connection->fd, SHUT_WR);
-    return (size_t)sent == total;
 }
 
 /* A client that owes nothing may stay for ever. */
@@ -342,15 +107,15 @@ static void pump(struct connection *connection)
     list_remove(&connection->dirty_link);
     bool is_reading;
     for (bool is_flowing = true;;) {
-        while ((is_reading = has_room(connection)) && take_input(connection))
+        while ((is_reading = has_room(connection)) && connection_take_input(connection))
             continue;
         if (connection->stage == CLOSED || connection->unsent == 0 || !is_flowing)
             break;
-        is_flowing = send_replies(connection);
+        is_flowing = connection_send(connection);
     }
     bool is_told = connection->is_unwelcome && connection->stage == REFUSED;
     if ((connection->is_input_over || is_told) && connection->call_count == 0)
-        close_connection(connection);
+        connection_close(connection);
     if (connection->stage == CLOSED)
         return;
     if (connection->in_start == connection->in.size) {
@@ -368,37 +133,17 @@ static void pump(struct connection *connection)
         deadline_set(&connection->deadline, kind);
 }
 
-static void receive(struct connection *connection)
-{
-    struct buf *in = &connection->in;
-    compact_input(connection);
-    if (!in->data && buf_reserve(in, read_size(), NULL) != REC_OK)
-        buf_insist(in, THRIFTY_READ_SIZE);
-    if (in->size == in->capacity)
-        return;
-    ssize_t got = recv(connection->fd, in->data + in->size, in->capacity - in->size, 0);
-    if (got > 0) {
-        in->size += (size_t)got;
-        connection->deadline.moved += connection->stage == REFUSED ? 0 : (size_t)got;
-    } else if (got == 0) {
-        connection->is_input_over = true;
-        hurry_all(connection);
-    } else if (errno != EAGAIN && errno != EINTR) {
-        close_connection(connection);
-    }
-}
-
 static void on_events(uv_poll_t *poll, int status, int events)
 {
     struct connection *connection = poll->data;
     if (status < 0) {
-        close_connection(connection);
+        connection_close(connection);
         return;
     }
     if (events & UV_DISCONNECT)
-        hurry_all(connection);
+        connection_hang_up(connection);
     if (events & UV_READABLE && connection->stage != CLOSED)
-        receive(connection);
+        connection_receive(connection);
     pump(connection);
 }
 
@@ -428,7 +173,7 @@ static void abandon_calls(struct connection *connection)
         call->is_abandoned = true;
         call->weight = 0;
         struct call *stand_in = call_new(connection, &call->header);
-        queue_reply(stand_in, fail_parting(call, &stand_in->request.error));
+        connection_reply(stand_in, fail_parting(call, &stand_in->request.error));
     }
     connection->weight = 0;
     pump(connection);
@@ -440,7 +185,7 @@ static void expired(struct deadline *deadline, enum deadline_kind kind)
     if (kind == DEADLINE_PARTING && !connection->is_unwelcome)
         abandon_calls(connection);
     else
-        close_connection(connection);
+        connection_close(connection);
 }
 
 static void adopt(int fd, bool is_unwelcome)
@@ -461,14 +206,14 @@ static void adopt(int fd, bool is_unwelcome)
     list_append(&connections.all, &connection->link);
     if (is_unwelcome) {
         connections.unwelcome++;
-        receive(connection);
+        connection_receive(connection);
     } else {
         census_enter_with(CONNECTION_COST);
         tcp_probe_when_silent(fd, deadline_timeout_s());
     }
     pump(connection);
     if (connections.unwelcome > MAX_UNWELCOME)
-        close_connection(connection);
+        connection_close(connection);
 }
 
 void binary_adopt(int fd)
@@ -502,7 +247,7 @@ bool binary_idle(void)
 void binary_stop(void)
 {
     LIST_EACH(node, &connections.all)
-        close_connection(CONTAINER_OF(node, struct connection, link));
+        connection_close(CONTAINER_OF(node, struct connection, link));
     uv_close((uv_handle_t *)&connections.flusher, NULL);
     deadlines_stop();
 }
