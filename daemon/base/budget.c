@@ -6,8 +6,7 @@
 #include "daemon/base/loop.h"
 #include "daemon/base/util.h"
 
-/* A taking leaves this many times its size free, or else this part of the budget. */
-#define MARGIN 16
+#define SMALL (8 * KIB)
 #define MAX_STEP (32 * KIB)
 #define ROOMY GIB
 
@@ -52,15 +51,17 @@ void budget_settle(void)
     trim();
 }
 
-static bool fits(uint64_t bytes, uint64_t on_top_of)
+/* What a taking must leave free. Small requests come first, then connections, then the rest. */
+static uint64_t margin_for(uint64_t bytes)
 {
-    return bytes <= size &&
-           on_top_of + bytes + MARGIN * min_u64(bytes, size / MARGIN / MARGIN) <= ceiling;
+    if (bytes < SMALL)
+        return min_u64(4 * bytes, size / 512);
+    return min_u64(max_u64(16 * bytes, size / 64), size / 16);
 }
 
 bool budget_has_room(uint64_t bytes)
 {
-    return spent + bytes <= ceiling;
+    return spent + bytes + size / 256 <= ceiling;
 }
 
 bool budget_take(uint64_t bytes)
@@ -69,11 +70,14 @@ bool budget_take(uint64_t bytes)
         credit.left -= bytes;
         return true;
     }
-    uint64_t ahead = bytes < credit.step ? credit.step : 0;
+    if (bytes > size)
+        return false;
     uint64_t before = spent;
+    uint64_t ahead;
     do {
-        if (!fits(bytes, before + ahead))
+        if (before + bytes + margin_for(bytes) > ceiling)
             return false;
+        ahead = bytes < credit.step && before < size ? credit.step : 0;
     } while (!atomic_compare_exchange_weak(&spent, &before, before + bytes + ahead));
     credit.left += ahead;
     /* The holes that small blocks have left are of no use to large ones, nor to other threads. */

@@ -17,7 +17,7 @@ void budget_start(void);
 void budget_settle(void);
 
 bool budget_take(uint64_t bytes);
-/* Whether `bytes` fit if they leave no room for anything smaller. */
+/* Whether one more connection of that size fits. */
 bool budget_has_room(uint64_t bytes);
 /* For what cannot be refused any more. The caller sees to it that there is little of that. */
 void budget_overdraw(uint64_t bytes);

@@ -26,7 +26,7 @@ unsigned census_count(void)
 /* Idle connections must leave something for requests. */
 bool census_has_room(uint64_t bytes)
 {
-    if (held + bytes <= budget_size() - budget_size() / 4 && budget_has_room(2 * bytes))
+    if (held + bytes <= budget_size() - budget_size() / 4 && budget_has_room(bytes))
         return true;
     log_line("turned a client away: --memory has no room beside %u connections", census_count());
     return false;

@@ -16,7 +16,7 @@ from support.datasets import attempt
 from support.frames import A, frame
 from support.polling import LONG_S, eventually
 from support.programs import RECORDD
-from support.resources import KIB, MIB, within_budget
+from support.resources import KIB, MIB, anonymous_memory, within_budget
 from support.stress import descriptors_for, is_idle, scaled
 
 MEMORY = scaled(32, 256) * MIB
@@ -44,7 +44,7 @@ def test_clients_that_never_read_stay_within_the_budget(root, serve, size):
         for _ in range(count // 10):
             crowd.join("http", http_get("/files/records"))
         settle(daemon)
-        if size > 16 * KIB:
+        if count == 100:
             others += daemon.connect_many(3)
         assert [client.get("f", index=0) for client in others] == [b"aaaa"] * len(others)
 
@@ -61,6 +61,12 @@ def test_memory_that_small_replies_have_used_is_not_kept_beside_large_ones(root,
                     # What these hold lies between the replies, and keeps the heap from shrinking.
                     stayers.join("http", http_get("/healthz"))
                 settle(daemon)
+
+
+def has_stopped_growing(daemon):
+    before = anonymous_memory(daemon)
+    time.sleep(scaled(0.5, 5))
+    return anonymous_memory(daemon) <= before
 
 
 @pytest.mark.stress(13)
@@ -85,7 +91,7 @@ def test_requests_that_are_large_in_themselves_stay_within_the_budget(root, serv
     ):
         for transport, request in requests * count:
             crowd.join(transport, request)
-        settle(daemon)
+        eventually(lambda: has_stopped_growing(daemon), "the memory to level off", 120)
 
 
 def connect_and_read(daemon, transport):
