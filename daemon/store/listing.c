@@ -73,8 +73,7 @@ static rec_status consider_file(struct listing *listing, const char *name, rec_e
     listing->more = listing->count == listing->limit;
     if (listing->more)
         return REC_OK;
-    /* The reply has it once more, and lasts as long. */
-    status = bufs_hold(&listing->held, 2 * (NAME_COST + strlen(name)), err);
+    status = bufs_hold(&listing->held, NAME_COST + strlen(name), err);
     if (status == REC_OK)
         listing->files[listing->count++] = (struct listed_file){must_strdup(name), size};
     return status;
