@@ -1,7 +1,6 @@
 // dom.js: builds elements. Strings only ever become text nodes, so no markup can come from data.
 
 import { Problem } from "./api.js";
-import { adjust } from "./route.js";
 import { count, visible } from "./text.js";
 
 const nodesOf = (children) =>
@@ -85,45 +84,6 @@ export function abridged(container, items, step, render, label = (left) => `${co
   container.append(more);
   extend();
   return container;
-}
-
-/** A search box and page buttons, which keep their state in the route's `filter` and `page`. */
-export class Sieve {
-  #page = 0;
-
-  constructor(label, pageSize) {
-    this.pageSize = pageSize;
-    const input = () => adjust({ filter: this.input.value, page: null });
-    this.input = h("input", { type: "search", placeholder: label, "aria-label": label, input });
-    this.range = h("span.muted");
-    this.back = button("‹", () => this.#turn(-1), { "aria-label": "Previous page" });
-    this.forth = button("›", () => this.#turn(1), { "aria-label": "Next page" });
-    this.pager = h("div.pager", this.range, this.back, this.forth);
-  }
-
-  #turn(by) {
-    adjust({ page: this.#page + by + 1 });
-  }
-
-  /** The items to show. Without a page in the route, it is the one that has `chosen`. */
-  pick(route, items, textOf, chosen) {
-    const filter = route.text("filter");
-    if (this.input.value !== filter) this.input.value = filter;
-    const wanted = filter.trim().toLowerCase();
-    const found = items.filter((item) => textOf(item).toLowerCase().includes(wanted));
-    const asked = parseInt(route.text("page")) - 1;
-    const page = asked >= 0 ? asked : Math.floor(found.indexOf(chosen) / this.pageSize);
-    const last = Math.ceil(found.length / this.pageSize) - 1;
-    this.#page = Math.max(0, Math.min(page, last));
-    const start = this.#page * this.pageSize;
-    const picked = found.slice(start, start + this.pageSize);
-    const span = last > 0 ? `${count(start + 1)}–${count(start + picked.length)} of ` : "";
-    this.range.textContent = `${span}${count(found.length)}`;
-    this.pager.hidden = last <= 0;
-    this.back.disabled = this.#page === 0;
-    this.forth.disabled = this.#page >= last;
-    return picked;
-  }
 }
 
 /** Like fill(), but a link that had the focus hands it to its successor. */

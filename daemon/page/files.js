@@ -1,6 +1,7 @@
 // files.js: the list of files. Listing never indexes, so a file's state is known only once used.
 
 import { fileOf, getJson, showCurl } from "./api.js";
+import { isDescription } from "./description.js";
 import { badge, button, empty, fill, h, table } from "./dom.js";
 import { adjust, go, href } from "./route.js";
 import { count, nameText, percentEncode, size } from "./text.js";
@@ -19,7 +20,7 @@ function linkTo(file) {
   const name = nameText(file);
   const split = name.lastIndexOf("/") + 1;
   const parts = [h("span.muted", name.slice(0, split)), name.slice(split)];
-  return h("a", { href: href("records", { file }) }, parts);
+  return h("a", { href: href(isDescription(file) ? "description" : "records", { file }) }, parts);
 }
 
 class Row {
@@ -52,7 +53,7 @@ export function filesView() {
 
   function check() {
     const { rows, signal } = page;
-    const queue = rows.values();
+    const queue = rows.filter((row) => !isDescription(row.file)).values();
     const work = async () => {
       for (const row of queue) if (!signal.aborted) await row.check(signal);
     };

@@ -1,7 +1,8 @@
 // graph.js: the ops of a graph, with their tensors and the source lines that made them.
 
 import { getText, showCurl } from "./api.js";
-import { abridged, empty, facts, fill, h, notice, refill, Sieve } from "./dom.js";
+import { abridged, empty, facts, fill, h, notice } from "./dom.js";
+import { Panes, Sieve } from "./lists.js";
 import { href } from "./route.js";
 import { nameText, plural } from "./text.js";
 
@@ -22,6 +23,13 @@ class Graph {
   consumer(name, of) {
     const namesakes = this.byName.get(name) ?? [];
     return namesakes.find((op) => op.number > of.number) ?? namesakes.at(-1);
+  }
+
+  /** The ops that feed `op`. TraceInfo does not tell which of them feeds which input. */
+  producers(op) {
+    const feeds = (tensor) => tensor.consumers?.includes(op.name);
+    const named = this.ops.filter((other) => other.outputs?.some(feeds));
+    return named.filter((other) => this.consumer(op.name, other) === op);
   }
 
   /** The lines of a file, or none if the dump lacks them. */
@@ -46,6 +54,11 @@ class Graph {
 }
 
 const placeOf = ({ filePath = "", lineNumber = 0 }) => `${nameText(filePath)}:${lineNumber}`;
+
+function kindOf({ opType, traceback }) {
+  if (traceback.length === 0) return opType;
+  return `${opType} · ${placeOf(traceback.at(-1)).split("/").at(-1)}`;
+}
 
 function sourceOf(graph, frame) {
   const lines = graph.lines(frame.filePath);
@@ -82,11 +95,13 @@ function tensorList(title, tensors = [], linkTo) {
 }
 
 function detailOf(graph, op, route) {
-  const linkTo = (name) => {
-    const target = graph.consumer(name, op);
-    const link = target && route.with({ op: target.number, page: null });
-    return [h("a", { href: link }, nameText(name)), " "];
+  const link = (name, target) => {
+    const address = target && route.with({ op: target.number, page: null });
+    return [h("a", { href: address }, nameText(name)), " "];
   };
+  const linkTo = (name) => link(name, graph.consumer(name, op));
+  const producers = graph.producers(op);
+  const feeders = abridged(h("p.links"), producers, 8, (other) => link(other.name, other));
   const frames = op.traceback.toReversed();
   const sources = frames.length
     ? abridged(h("div.stack"), frames, 6, (frame) => sourceOf(graph, frame))
@@ -102,6 +117,7 @@ function detailOf(graph, op, route) {
     ),
     h(
       "div.padded.stack",
+      producers.length > 0 && h("section", h("h3", "Fed by"), feeders),
       tensorList("Inputs", op.inputs),
       tensorList("Outputs", op.outputs, linkTo),
       h("section", h("h3", frames.length > 1 ? "Source, innermost call first" : "Source"), sources),
@@ -111,9 +127,8 @@ function detailOf(graph, op, route) {
 
 export function graphView(file, life) {
   const sieve = new Sieve("Filter by name, type or source", OPS_PER_PAGE);
-  const [list, detail] = [h("nav.card.choices", { "aria-label": "Ops" }), h("section.card.detail")];
+  const panes = new Panes("Ops");
   const [status, warning, output] = [h("span.status"), h("div"), h("div")];
-  const panes = h("div.panes", list, detail);
 
   async function load() {
     const { headers, text } = await getText("trace/graph", { file }, life);
@@ -133,29 +148,16 @@ export function graphView(file, life) {
     signal.throwIfAborted();
     fill(status, plural(graph.ops.length, "op"));
     const chosen = graph.ops[parseInt(route.text("op"))];
-    const innermost = (op) =>
-      op.traceback.length ? placeOf(op.traceback.at(-1)).split("/").at(-1) : "";
-    const shown = sieve.pick(
-      route,
-      graph.ops,
-      (op) => `${op.name} ${op.opType} ${innermost(op)}`,
-      chosen,
-    );
+    const shown = sieve.pick(route, graph.ops, (op) => `${op.name} ${kindOf(op)}`, chosen);
     const current = chosen ?? shown[0];
-    if (!current)
-      return fill(output, empty(graph.ops.length ? "No op matches." : "This file has no graph."));
-
-    const row = (op) =>
-      h(
-        "a",
-        { href: route.with({ op: op.number }), "aria-current": op === current && "true" },
-        h("span", nameText(op.name)),
-        h("span.muted", [op.opType, innermost(op)].filter(Boolean).join(" · ")),
-      );
-    refill(list, shown.length ? shown.map(row) : empty("No op matches."));
-    fill(detail, detailOf(graph, current, route));
-    if (!panes.isConnected) fill(output, panes);
-    list.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
+    const nothing = graph.ops.length ? "No op matches." : "This file has no graph.";
+    if (!current) return fill(output, empty(nothing));
+    const describe = (op) => [
+      route.with({ op: op.number }),
+      h("span", nameText(op.name)),
+      h("span.muted", kindOf(op)),
+    ];
+    panes.show(output, shown, current, describe, detailOf(graph, current, route));
   }
 
   const definitions = h("a", { href: href("ops", { file }) }, "Op definitions");

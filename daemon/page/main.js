@@ -6,6 +6,7 @@
 
 import { activityView } from "./activity.js";
 import { forgetToken, hasToken, setToken } from "./api.js";
+import { descriptionView } from "./description.js";
 import { failure, field, fill, h, notice } from "./dom.js";
 import { inFile } from "./file.js";
 import { filesView } from "./files.js";
@@ -18,6 +19,7 @@ import { nameText, percentEncode } from "./text.js";
 
 const VIEWS = new Map([
   ["files", filesView],
+  ["description", descriptionView],
   ["activity", activityView],
   ["ops", (file, signal) => (file ? inFile(opsView) : opsView)(file, signal)],
   ["records", inFile(recordsView)],

@@ -1,7 +1,8 @@
 // ops.js: the op registry: the daemon's own operations, or those that a file's meta graph defines.
 
 import { getJson, showCurl } from "./api.js";
-import { empty, fill, h, refill, Sieve } from "./dom.js";
+import { empty, fill, h } from "./dom.js";
+import { Panes, Sieve } from "./lists.js";
 import { percentEncode } from "./text.js";
 import { tree } from "./values.js";
 
@@ -30,9 +31,8 @@ function detailOf({ op_def: op, api_def: api }) {
 
 export function opsView(file, life) {
   const sieve = new Sieve("Filter by name", NAMES_PER_PAGE);
-  const list = h("nav.card.choices", { "aria-label": "Operations" });
-  const [detail, output] = [h("section.card.detail"), h("div")];
-  const panes = h("div.panes", list, detail);
+  const panes = new Panes("Operations");
+  const output = h("div");
   let loading = null;
 
   async function show(route, signal) {
@@ -46,13 +46,10 @@ export function opsView(file, life) {
       : "This file has no meta graph to define ops.";
     if (!current) return fill(output, empty(nothing));
 
-    const row = (name) =>
-      h("a", { href: route.with({ name }), "aria-current": name === current && "true" }, name);
-    refill(list, shown.map(row));
     const path = `ops/${percentEncode(current).replaceAll("/", "%2F")}`;
     showCurl(path, { file });
-    fill(detail, detailOf(await getJson(path, { file }, signal)));
-    if (!panes.isConnected) fill(output, panes);
+    const detail = detailOf(await getJson(path, { file }, signal));
+    panes.show(output, shown, current, (name) => [route.with({ name }), name], detail);
   }
 
   const title = !file && h("h1", "Operations");

@@ -4,7 +4,9 @@ import { fill, h, svg } from "./dom.js";
 import { rounded } from "./text.js";
 
 const HEIGHT = 190;
-const MARGIN = { top: 10, right: 14, bottom: 24, left: 62 };
+const MARGIN = { top: 10, right: 14, bottom: 24 };
+const NARROWEST = 160;
+const LETTER_WIDTH = 6.5;
 const FEW_POINTS = 40;
 
 function extent(values) {
@@ -108,18 +110,13 @@ export class Plot {
     this.onPoint(point);
   }
 
-  #axes(x, y, xRange, yTicks, width) {
-    const { isLogarithmic } = this.#data;
-    const rows = yTicks.map((tick) => [
-      svg("line.grid", { x1: MARGIN.left, x2: width - MARGIN.right, y1: y(tick), y2: y(tick) }),
-      svg(
-        "text.y",
-        { x: MARGIN.left - 8, y: y(tick) },
-        this.yText(isLogarithmic ? Number((10 ** tick).toPrecision(3)) : tick),
-      ),
+  #axes(x, y, xRange, yLabels, [x1, x2]) {
+    const rows = [...yLabels].map(([tick, label]) => [
+      svg("line.grid", { x1, x2, y1: y(tick), y2: y(tick) }),
+      svg("text.y", { x: x1 - 8, y: y(tick) }, label),
     ]);
     const isInside = (tick) => tick >= xRange[0] && tick <= xRange[1];
-    const labels = ticks(xRange, Math.ceil(width / 110), 1)
+    const labels = ticks(xRange, Math.ceil((x2 - x1) / 85), 1)
       .filter(isInside)
       .map((tick) => svg("text.x", { x: x(tick), y: HEIGHT - 6 }, this.xText(tick)));
     return [rows, labels];
@@ -127,13 +124,18 @@ export class Plot {
 
   #draw() {
     const width = this.element.clientWidth;
-    if (!this.#data || width <= MARGIN.left + MARGIN.right) return;
+    if (!this.#data || width < NARROWEST) return;
     const { xs, ys, isLogarithmic } = this.#data;
     const [xRange, yRange] = [extent(xs), extent(ys)];
     if (this.fromZero) yRange.splice(0, 2, 0, Math.max(yRange[1], 4));
-    const x = scale(xRange, MARGIN.left, width - MARGIN.right);
     const hasWholePowers = isLogarithmic && yRange[1] - yRange[0] >= 2;
     const yTicks = ticks(yRange, 4, hasWholePowers ? 1 : 0);
+    const labelOf = (tick) =>
+      this.yText(isLogarithmic ? Number((10 ** tick).toPrecision(3)) : tick, 9);
+    const yLabels = new Map(yTicks.map((tick) => [tick, labelOf(tick)]));
+    const letters = Math.max(4, ...[...yLabels.values()].map((label) => label.length));
+    const edges = [22 + letters * LETTER_WIDTH, width - MARGIN.right];
+    const x = scale(xRange, ...edges);
     const y = scale([yTicks[0], yTicks.at(-1)], HEIGHT - MARGIN.bottom, MARGIN.top);
     this.#place = (i) => [x(xs[i]), Number.isFinite(ys[i]) ? y(ys[i]) : MARGIN.top];
     const at = (i) => this.#place(i).map((pixel) => pixel.toFixed(1));
@@ -152,7 +154,7 @@ export class Plot {
     const paths = Object.entries({ line, dots, marks }).map(([name, d]) =>
       svg(`path.${name}`, { d }),
     );
-    fill(this.canvas, this.#axes(x, y, xRange, yTicks, width), paths, this.cursor);
+    fill(this.canvas, this.#axes(x, y, xRange, yLabels, edges), paths, this.cursor);
     this.#moveTo(this.#at);
   }
 }

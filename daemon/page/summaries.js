@@ -1,7 +1,8 @@
 // summaries.js: an event log's scalars as plots, and its images, one card for each tag.
 
 import { getJson, showCurl } from "./api.js";
-import { abridged, empty, failure, fill, h, notice, Sieve } from "./dom.js";
+import { abridged, empty, failure, fill, h, notice } from "./dom.js";
+import { Sieve } from "./lists.js";
 import { Log, picturesIn, tagOf } from "./log.js";
 import { Plot } from "./plot.js";
 import { adjust, href } from "./route.js";

@@ -24,7 +24,9 @@ def training_log():
             "train/loss": 0.2 + 2.1 * left + noise(0, 0.025 + 0.05 * left),
             "train/accuracy": 0.95 - 0.83 * left + noise(0, 0.006 + 0.015 * left),
             "train/learning_rate": 0.003 * rate,
-            "train/gradient_norm": math.nan if step in (5200, 5900) else 0.6 + left + abs(noise(0, 0.2)),
+            "train/gradient_norm": math.nan
+            if step in (5200, 5900)
+            else 0.6 + left + abs(noise(0, 0.2)),
         }
         if step % 500 == 0:
             values["eval/loss"] = 0.3 + 2 * left + step / 1e5 + noise(0, 0.02)

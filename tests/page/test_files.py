@@ -1,6 +1,9 @@
 """The list of files, and what is true of every view."""
 
+import http.server
 import os
+import threading
+import urllib.request
 
 import pytest
 from selenium.webdriver import Keys
@@ -15,7 +18,7 @@ MARKUP = "<img src=x onerror=alert(1)><b>bold"
 ODD_NAMES = {
     MARKUP: MARKUP,
     "a b+c&d=e#f?g%41": "a b+c&d=e#f?g%41",
-    "it's $(echo x) `y` \"z\" {a,b}[1-2]!": "it's $(echo x) `y` \"z\" {a,b}[1-2]!",
+    'it\'s $(echo x) `y` "z" {a,b}[1-2]!': 'it\'s $(echo x) `y` "z" {a,b}[1-2]!',
     "line\nbreak\x1b[2J": "line\\nbreak\\x1b[2J",
     "right\u202eleft": "right\\u202eleft",
     "données/日本語": "données/日本語",
@@ -84,6 +87,46 @@ def test_a_link_cannot_put_a_command_into_the_curl_line(page, root, tmp_path):
     page.expect(".notice", "bad_request")
     assert b"bad_request" in run("sh", "-c", curl_line(page), cwd=tmp_path).stdout
     assert not (tmp_path / "made").exists()
+
+
+def test_a_description_of_a_data_set_is_shown_as_text(page, root):
+    (root / "dataset_info.json").write_text(f'{{"name": "{MARKUP}"}}')
+    page.open("files")
+    page.click("dataset_info.json")
+    page.expect("pre", [f'{{"name": "{MARKUP}"}}'])
+
+
+@pytest.fixture
+def proxy_url(daemon):
+    """The daemon below /it's/[here], which curl and a shell would both trip over."""
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            _, found, path = self.path.partition("/it's/[here]")
+            if not found:
+                self.send_error(404)
+                return
+            request = urllib.request.Request(daemon.http_url + path, headers=dict(self.headers))
+            with opener.open(request) as reply:
+                self.send_response_only(reply.status)
+                for header in reply.headers.items():
+                    self.send_header(*header)
+                self.end_headers()
+                self.wfile.write(reply.read())
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        yield f"http://127.0.0.1:{server.server_port}/it's/[here]"
+        server.shutdown()
+
+
+def test_it_works_below_the_prefix_of_a_proxy(proxy_url, visit, root):
+    (root / "f").write_bytes(A)
+    page = visit(proxy_url)
+    page.open("records", file="f", show="text")
+    page.expect(".record", "aaaa")
+    assert b"aaaa" in run("sh", "-c", curl_line(page)).stdout
 
 
 def test_a_token_is_asked_for_and_never_shown(serve, visit, root, tmp_path):

@@ -36,7 +36,10 @@ def loss(step, value):
 
 
 def test_scalars_of_both_forms_and_any_dtype_are_plotted(page, root):
-    first = [scalar_tensor("a float", struct.pack("<f", 1)), scalar_tensor("g", bytes(4), plugin="x")]
+    first = [
+        scalar_tensor("a float", struct.pack("<f", 1)),
+        scalar_tensor("g", bytes(4), plugin="x"),
+    ]
     second = [
         scalar_tensor("a float", struct.pack("<f", 2.5), plugin=None),
         scalar_tensor("b double", struct.pack("<d", -1.7e308), DOUBLE),
@@ -74,7 +77,9 @@ def test_a_long_log_keeps_its_spike_and_its_nan(page, root):
 def test_a_log_is_followed_past_damage_and_through_a_rewrite(page, root):
     log = root / EVENT_FILE
     last = frame(loss(4, 0.25))
-    log.write_bytes(event_file(loss(1, 1)) + flipped(frame(loss(2, 9)), 14) + frame(loss(3, 0.5)) + last[:20])
+    log.write_bytes(
+        event_file(loss(1, 1)) + flipped(frame(loss(2, 9)), 14) + frame(loss(3, 0.5)) + last[:20]
+    )
     page.open("scalars", file=EVENT_FILE)
     page.expect(READINGS, ["0.5 at step 3"])
     page.expect(".notice", "1 record could not be read")
@@ -117,8 +122,11 @@ def test_ops_show_their_whole_statement_and_lead_to_their_consumers(page, root):
     page.expect(".source p", [f"{SAMPLE_PATH}:5", f"{SAMPLE_PATH}:10"])
     statement = ["5    one = tf.constant(", '6        1.0, name="one"', "7    )"]
     assert page.texts(".source:first-child mark") == statement
+    page.press(Keys.UP)
+    page.expect(".detail h2", ["x"])
     page.click("sum")
     page.expect("mark", "tf.add")
+    assert page.texts(".detail .links a") == ["x", "one"]
     graphs.write_bytes(graphs.read_bytes()[:-3])
     page.driver.refresh()
     page.expect(".notice", "This is what came before")

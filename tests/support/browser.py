@@ -119,4 +119,6 @@ class Page:
     def complaints(self):
         """Uncaught errors and breaches of the content security policy, since the last call."""
         entries = self.driver.get_log("browser")
-        return [e["message"] for e in entries if e["level"] == "SEVERE" and e["source"] != "network"]
+        return [
+            e["message"] for e in entries if e["level"] == "SEVERE" and e["source"] != "network"
+        ]

@@ -45,7 +45,9 @@ def simple_value(tag, number):
 
 
 def tensor_value(tag, tensor, plugin):
-    return field(1, tag) + field(8, tensor) + (field(9, field(1, field(1, plugin))) if plugin else b"")
+    return (
+        field(1, tag) + field(8, tensor) + (field(9, field(1, field(1, plugin))) if plugin else b"")
+    )
 
 
 def scalar_tensor(tag, content, dtype=FLOAT, plugin="scalars"):
