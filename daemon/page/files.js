@@ -65,8 +65,8 @@ export function filesView() {
   const prefix = h("input", { type: "search", placeholder: label, "aria-label": label, input });
   const title = "Index each file on this page, and show its state";
   const checker = button("Check these files", check, { title, disabled: "" });
-  const back = button("‹ Previous", () => go({ after: cursorsBefore.get(page.after) }));
-  const forth = button("Next ›", () => go({ after: page.next }));
+  const back = button("Previous", () => go({ after: cursorsBefore.get(page.after) }));
+  const forth = button("Next", () => go({ after: page.next }));
   const pager = h("div.pager", { hidden: "" }, back, forth);
   const output = h("div");
 
@@ -87,7 +87,7 @@ export function filesView() {
 
     page = { rows, signal, after: route.text("after"), next: listing.next };
     cursorsBefore.set(page.next, page.after);
-    back.textContent = !page.after || cursorsBefore.has(page.after) ? "‹ Previous" : "« First";
+    back.textContent = !page.after || cursorsBefore.has(page.after) ? "Previous" : "First";
     back.disabled = !page.after;
     forth.disabled = page.next === null;
     pager.hidden = back.disabled && forth.disabled;

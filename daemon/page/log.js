@@ -75,6 +75,7 @@ export class Log {
     this.images = new Map();
     this.offset = 0;
     this.events = 0;
+    this.otherRecords = 0;
     /** Problems with records that were passed over. */
     this.skipped = [];
     /** The Problem that reading stopped at, which is out_of_range at a clean end. */
@@ -85,7 +86,10 @@ export class Log {
   }
 
   #add({ offset, type, value: event }) {
-    if (type !== "event") return;
+    if (type !== "event") {
+      this.otherRecords++;
+      return;
+    }
     this.events++;
     const step = Number(event.step ?? 0);
     for (const value of event.summary?.value ?? []) {
@@ -139,7 +143,7 @@ export class Log {
     for (let goesOn = true; goesOn; ) {
       try {
         await this.#readBatch(signal);
-        if (this.events === 0 && this.#batch > 16) {
+        if (this.events === 0 && this.otherRecords > 1) {
           const detail = "This file does not start with events, so it has no summaries.";
           throw new Problem({ code: "not_a_log", detail });
         }

@@ -130,8 +130,9 @@ export class Plot {
     if (this.fromZero) yRange.splice(0, 2, 0, Math.max(yRange[1], 4));
     const hasWholePowers = isLogarithmic && yRange[1] - yRange[0] >= 2;
     const yTicks = ticks(yRange, 4, hasWholePowers ? 1 : 0);
+    const digits = Math.min(Math.max(2 - Math.floor(Math.log10(yRange[1] - yRange[0])), 3), 9);
     const labelOf = (tick) =>
-      this.yText(isLogarithmic ? Number((10 ** tick).toPrecision(3)) : tick, 9);
+      this.yText(isLogarithmic ? Number((10 ** tick).toPrecision(digits)) : tick, 9);
     const yLabels = new Map(yTicks.map((tick) => [tick, labelOf(tick)]));
     const letters = Math.max(4, ...[...yLabels.values()].map((label) => label.length));
     const edges = [22 + letters * LETTER_WIDTH, width - MARGIN.right];

@@ -11,6 +11,8 @@ import { picture } from "./values.js";
 
 const CARDS_PER_PAGE = 24;
 const REDRAW_MS = 300;
+// A redraw passes over all points, so they get rarer as the log gets longer.
+const REDRAW_MS_PER_EVENT = 0.005;
 
 function scalarCard(series, file) {
   const { tag, steps, values, offsets } = series;
@@ -103,6 +105,7 @@ const summaryView = (kind, makeCard, makeControl) => (file, life, frame) => {
   let reported = "";
 
   function render() {
+    clearTimeout(timer);
     timer = null;
     if (life.aborted) return;
     const all = [...log[kind].values()].sort((a, b) =>
@@ -133,7 +136,8 @@ const summaryView = (kind, makeCard, makeControl) => (file, life, frame) => {
       info?.end_offset > log.offset ? ` ${Math.floor((100 * log.offset) / info.end_offset)}%` : "";
     const isLive = ["out_of_range", "incomplete"].includes(log.end?.code);
     const state = log.end ? (isLive ? " · following" : "") : ` · reading${share}`;
-    fill(status, plural(log.events, "event"), state);
+    const others = log.otherRecords > 0 && `, ${plural(log.otherRecords, "other record")}`;
+    fill(status, plural(log.events, "event"), others, state);
     status.classList.toggle("live", isLive);
     const report = `${log.offset} ${log.skipped.length} ${log.end?.code}`;
     if (log.end && reported !== report) {
@@ -145,7 +149,10 @@ const summaryView = (kind, makeCard, makeControl) => (file, life, frame) => {
 
   frame.onInfo = (latest) => (info = latest);
   frame.offerLogTabs();
-  const onChange = () => (timer ??= setTimeout(render, log.end ? 0 : REDRAW_MS));
+  function onChange() {
+    if (log.end) render();
+    else timer ??= setTimeout(render, REDRAW_MS + REDRAW_MS_PER_EVENT * log.events);
+  }
   log.follow(life, onChange).catch((error) => fill(problems, failure(error)));
 
   const toolbar = h("div.toolbar", sieve.input, control?.element, status, sieve.pager);

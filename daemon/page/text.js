@@ -8,7 +8,11 @@ export const hex = (number, digits = 2) => number.toString(16).padStart(digits, 
 export const bytesOf = (value) =>
   value instanceof Uint8Array ? value : new TextEncoder().encode(value);
 
-const bytesOfLatin1 = (text) => Uint8Array.from(text, (letter) => letter.charCodeAt(0));
+function bytesOfLatin1(text) {
+  const bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  return bytes;
+}
 
 export const fromBase64 = (text) => bytesOfLatin1(atob(text));
 

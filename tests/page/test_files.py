@@ -36,9 +36,9 @@ def test_thousands_of_files_come_in_pages(page, root):
         (root / name).touch()
     page.open("files")
     page.expect(NAMES, names[:100])
-    page.click("Next ›")
+    page.click("Next")
     page.expect(NAMES, names[100:200])
-    page.click("‹ Previous")
+    page.click("Previous")
     page.expect(NAMES, names[:100])
     page.type("[type=search]", "part-299")
     page.expect(NAMES, names[2990:])
@@ -50,7 +50,7 @@ def test_a_page_may_end_in_a_name_that_is_not_utf8(page, root):
     for number in range(101):
         (root / os.fsdecode(b"\xff%03d" % number)).touch()
     page.open("files")
-    page.click("Next ›")
+    page.click("Next")
     page.expect(NAMES, ["\\xff100"])
 
 

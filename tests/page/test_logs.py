@@ -84,8 +84,9 @@ def test_a_log_is_followed_past_damage_and_through_a_rewrite(page, root):
     page.expect(READINGS, ["0.5 at step 3"])
     page.expect(".notice", "1 record could not be read")
     with log.open("ab") as file:
-        file.write(last[20:])
+        file.write(last[20:] + frame(b"\xff"))
     page.expect(READINGS, ["0.25 at step 4"])
+    page.expect(".status", "4 events, 1 other record")
     (root / ".new").write_bytes(event_file(loss(7, 8)))
     (root / ".new").replace(log)
     page.expect(".chart > p", ["1 point"])
@@ -137,10 +138,10 @@ def test_thousands_of_ops_are_paged_and_filtered(page, root):
     nodes = [node(f"layer{number}/{MARKUP}", "Relu") for number in range(5000)]
     (root / EVENT_FILE).write_bytes(event_file(graph_event(nodes)))
     page.open("graph", file=EVENT_FILE, op=4321)
-    page.expect(".pager span", ["4,301–4,400 of 5,000"])
+    page.expect(".pager span", ["4,301\N{EN DASH}4,400 of 5,000"])
     assert page.texts(".detail h2") == [f"layer4321/{MARKUP}"]
     page.click("Next page")
-    page.expect(".pager span", ["4,401–4,500 of 5,000"])
+    page.expect(".pager span", ["4,401\N{EN DASH}4,500 of 5,000"])
     page.type("[type=search]", "layer77/")
     page.expect(".choices a", [f"layer77/{MARKUP}Relu"])
     assert not page.texts("main img")

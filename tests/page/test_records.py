@@ -52,7 +52,7 @@ def test_features_show_as_pictures_exact_numbers_and_text(page, root):
     }
     (root / "f").write_bytes(frames([example(features)]))
     page.open("records", file="f")
-    page.expect("figcaption", "300 × 20 PNG")
+    page.expect("figcaption", "300 \N{MULTIPLICATION SIGN} 20 PNG")
     page.expect("main img", [300], "e.naturalWidth")
     assert page.texts(".feature h3") == sorted(features)
     assert page.texts(".numbers span") == [str(2**63 - 1), "NaN", "0.5"]
