@@ -33,7 +33,6 @@ struct node {
     char **input_names;
     struct edge *edges;
     size_t slots_used;
-    bool is_absent; /* an input names it, but the graph lacks it */
     struct node *next;
 };
 
@@ -104,6 +103,7 @@ rec_status wiring_add(struct wiring *wiring, const struct op_sketch *sketch, OpI
     node->info.device = sketch->device;
     node->info.n_inputs = sketch->input_count;
     node->input_names = sketch->inputs;
+    wiring->op_count++;
     *op = &node->info;
     return REC_OK;
 }
@@ -146,26 +146,30 @@ static struct edge find_edge(struct wiring *wiring, struct graph *graph, const c
         name.end = (const uint8_t *)colon;
         edge.from = (struct node *)names_find(graph->nodes, name);
     }
-    if (!edge.from) {
+    /* A node that the graph lacks gets a stand-in, which comes after the ops and is not listed. */
+    if (!edge.from)
         edge.from = new_node(wiring, graph, name);
-        if (edge.from)
-            edge.from->is_absent = true;
-    }
     return edge;
 }
 
-static bool find_edges(struct wiring *wiring, struct node *node)
+static rec_status find_edges(struct wiring *wiring, struct node *node)
 {
     node->edges = allocate(wiring, node->info.n_inputs, sizeof *node->edges);
-    node->info.inputs = node->edges ? allocate(wiring, node->info.n_inputs, sizeof(void *)) : NULL;
-    for (size_t i = 0; node->info.inputs && i < node->info.n_inputs; i++) {
+    if (!node->edges)
+        return wiring->arena->status;
+    for (size_t i = 0; i < node->info.n_inputs; i++) {
         struct edge edge = node->edges[i] = find_edge(wiring, node->graph, node->input_names[i]);
         if (!edge.from)
-            return false;
+            return wiring->arena->status;
         if (edge.from->slots_used <= edge.slot)
             edge.from->slots_used = edge.slot + 1;
     }
-    return node->info.inputs;
+    return REC_OK;
+}
+
+static rec_status widen_to_uses(struct wiring *wiring, struct node *node)
+{
+    return wiring_widen(wiring, &node->info, node->slots_used);
 }
 
 static struct tensor *input_of(const struct node *node, size_t index)
@@ -173,13 +177,15 @@ static struct tensor *input_of(const struct node *node, size_t index)
     return (struct tensor *)node->edges[index].from->info.outputs[node->edges[index].slot];
 }
 
-static void count_uses(const struct node *node)
+static rec_status count_uses(struct wiring *wiring, struct node *node)
 {
+    (void)wiring;
     uint64_t weight = wiring_weigh(node->info.name);
     for (size_t i = 0; i < node->info.n_inputs; i++) {
         input_of(node, i)->uses++;
         input_of(node, i)->consumers_weight += weight;
     }
+    return REC_OK;
 }
 
 /* Makes room for the consumers, and counts every copy of the tensor into the weight. */
@@ -197,7 +203,7 @@ static rec_status prepare(struct wiring *wiring, struct tensor *tensor)
     return tensor->info.consumers ? REC_OK : wiring->arena->status;
 }
 
-static rec_status prepare_outputs(struct wiring *wiring, const struct node *node)
+static rec_status prepare_outputs(struct wiring *wiring, struct node *node)
 {
     rec_status status = REC_OK;
     for (size_t i = 0; status == REC_OK && i < node->info.n_outputs; i++)
@@ -208,35 +214,36 @@ static rec_status prepare_outputs(struct wiring *wiring, const struct node *node
                     "The tensors and tracebacks could take over 1 GiB of JSON, which is the limit");
 }
 
-static void connect(struct node *node)
+static rec_status join_inputs(struct wiring *wiring, struct node *node)
 {
+    node->info.inputs = allocate(wiring, node->info.n_inputs, sizeof(void *));
+    if (!node->info.inputs)
+        return wiring->arena->status;
     for (size_t i = 0; i < node->info.n_inputs; i++) {
         struct tensor *tensor = input_of(node, i);
         tensor->info.consumers[tensor->info.n_consumers++] = node->info.name;
         node->info.inputs[i] = tensor->as_input;
     }
+    return REC_OK;
 }
 
 rec_status wiring_finish(struct wiring *wiring, TraceInfo *info)
 {
-    size_t count = 0;
-    for (struct node *node = wiring->first; node && !node->is_absent; node = node->next) {
-        if (!find_edges(wiring, node))
-            return wiring->arena->status;
-        count++;
+    /* Each step needs the one before it done for all nodes. */
+    static rec_status (*const steps[])(struct wiring *, struct node *) = {
+        find_edges, widen_to_uses, count_uses, prepare_outputs, join_inputs};
+    for (size_t i = 0; i < sizeof steps / sizeof *steps; i++) {
+        for (struct node *node = wiring->first; node; node = node->next) {
+            rec_status status = steps[i](wiring, node);
+            if (status != REC_OK)
+                return status;
+        }
     }
-    info->ops = allocate(wiring, count, sizeof(void *));
-    rec_status status = info->ops ? REC_OK : wiring->arena->status;
-    for (struct node *node = wiring->first; status == REC_OK && node; node = node->next)
-        status = wiring_widen(wiring, &node->info, node->slots_used);
-    for (struct node *node = wiring->first; status == REC_OK && node; node = node->next)
-        count_uses(node);
-    for (struct node *node = wiring->first; status == REC_OK && node; node = node->next)
-        status = prepare_outputs(wiring, node);
-    for (struct node *node = wiring->first; status == REC_OK && info->n_ops < count;
-         node = node->next) {
-        connect(node);
+    info->ops = allocate(wiring, wiring->op_count, sizeof(void *));
+    if (!info->ops)
+        return wiring->arena->status;
+    for (struct node *node = wiring->first; node && info->n_ops < wiring->op_count;
+         node = node->next)
         info->ops[info->n_ops++] = &node->info;
-    }
-    return status;
+    return REC_OK;
 }

@@ -17,6 +17,7 @@ struct wiring {
     struct named *graphs;
     struct node *first;
     struct node *last;
+    size_t op_count;
     size_t further_outputs;
 };
 
