@@ -18,11 +18,15 @@ rec_status rec_ops_new(const void *op_list, size_t size, const rec_budget *budge
 /* From an OpList in protobuf's text format, which may have <<END blocks. */
 rec_status rec_ops_from_text(const char *op_list, size_t size, rec_ops **ops, rec_error *err);
 void rec_ops_free(rec_ops *ops);
-/* Merges text-format ApiDefs. A failure names the line, and changes nothing. */
+/*
+ * Merges text-format ApiDefs, and skips those of ops that the registry lacks. A failure changes
+ * nothing. A fault in the text is REC_BAD_REQUEST, with a detail that starts "line N: ".
+ */
 rec_status rec_ops_put(rec_ops *ops, const char *api_defs, size_t size, rec_error *err);
 
 /* Any number of threads may call these while nobody puts. Names are in byte order. */
 size_t rec_ops_count(const rec_ops *ops);
+/* NULL past the last. */
 const char *rec_ops_name(const rec_ops *ops, size_t number);
 /* Each writes proto3 JSON, without a newline. An unknown name is REC_NOT_FOUND. */
 rec_status rec_ops_op_def(const rec_ops *ops, const char *name, rec_sink sink, rec_error *err);
@@ -58,12 +62,19 @@ void rec_trace_files_fini(rec_trace_files *files);
 /* `budget` may be NULL, and must otherwise outlive the trace and its registry. */
 rec_status rec_trace_new(const rec_budget *budget, rec_trace **trace, rec_error *err);
 void rec_trace_free(rec_trace *trace);
-/* Takes the next record of a file. One that says nothing of a graph is passed over cheaply. */
+/*
+ * Takes the next record of a file; `offset` only labels errors. One that says nothing of a graph is
+ * passed over cheaply. After a failure, the trace may lack what it had before.
+ */
 rec_status rec_trace_add(rec_trace *trace, rec_trace_part part, const void *payload, size_t size,
                          uint64_t offset, rec_error *err);
-/* Writes TensorBoard's TraceInfo as proto3 JSON, with a final newline. */
+/*
+ * Writes TensorBoard's TraceInfo as proto3 JSON, with a final newline. A malformed graph is
+ * REC_BAD_REQUEST, and one past a limit REC_TOO_LARGE. Once output has begun, only the sink can
+ * fail.
+ */
 rec_status rec_trace_write(rec_trace *trace, rec_sink sink, rec_error *err);
-/* The ops that the last meta graph defines; none if there was no meta graph. */
+/* The ops that the last meta graph defines; none if there was none. They outlive the trace. */
 rec_status rec_trace_ops(rec_trace *trace, rec_ops **ops, rec_error *err);
 
 #ifdef __cplusplus
