@@ -7,6 +7,7 @@ const LARGEST_BATCH = 16384;
 const BATCH_BYTES = 4 << 20;
 const WAIT_SECONDS = 10;
 const RETRY_MS = 1000;
+const PASSING = ["out_of_range", "incomplete", "busy", "unreachable"];
 
 function fromHalf(bits) {
   const sign = bits & 0x8000 ? -1 : 1;
@@ -128,12 +129,12 @@ export class Log {
       this.#restart();
     } else if (code === "too_large" && this.#batch > 1) {
       this.#batch = 1;
-    } else if (nextOffset > this.offset && code !== "incomplete") {
+    } else if (nextOffset > this.offset && !PASSING.includes(code)) {
       this.skipped.push(problem);
       this.offset = nextOffset;
     } else {
       this.end = problem;
-      return ["out_of_range", "incomplete", "busy", "unreachable"].includes(code);
+      return PASSING.includes(code);
     }
     return true;
   }

@@ -42,7 +42,7 @@ def main(output):
         with contextlib.closing(Daemon(root)) as daemon:
             daemon.wait_until_listening()
             page = Page(browser, daemon.http_url)
-            page.set_window(1200, 860)
+            page.set_window(1200, 830)
             page.open("scalars", file=log)
             page.expect(".status", "following")
             browser.save_screenshot(output)
