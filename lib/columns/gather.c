@@ -9,6 +9,7 @@
 
 #define FIELD_FEATURE_LISTS 2
 #define FIELD_KEY 1
+#define EMPTY_MAP_SIZE 2
 
 static int compare_keys(const void *left, const void *right)
 {
@@ -72,11 +73,13 @@ static rec_bytes name_in(struct pb_span entry, bool *is_malformed)
 static rec_status gather_record(struct gathering *gathering, struct pb_span record, size_t place,
                                 bool takes_all, rec_error *err)
 {
-    bool is_malformed = false;
+    bool is_malformed = false, has_entries = false;
+    size_t size = pb_size(record), map_count = 0;
     /* Records mostly have their names in one order, which spares the search. */
     struct gathered **guess = &gathering->leader;
-    for (struct pb_field map; fields_next_part(&record, 2, &map, &is_malformed);) {
+    for (struct pb_field map; fields_next_part(&record, 2, &map, &is_malformed); map_count++) {
         for (struct pb_field entry; fields_next_part(&map.bytes, 1, &entry, &is_malformed);) {
+            has_entries = true;
             rec_column_key key = {.name = name_in(entry.bytes, &is_malformed),
                                   .is_list = map.number == FIELD_FEATURE_LISTS};
             if (!*guess || compare_keys(*guess, &key) != 0) {
@@ -91,7 +94,8 @@ static rec_status gather_record(struct gathering *gathering, struct pb_span reco
             guess = &(*guess)->follower;
         }
     }
-    if (is_malformed)
+    /* With no features and yet more than empty maps, it is some other message. */
+    if (is_malformed || (!has_entries && size > map_count * EMPTY_MAP_SIZE))
         return rec_fail(err, REC_BAD_REQUEST, place,
                         "The payload is not an Example or a SequenceExample");
     return REC_OK;

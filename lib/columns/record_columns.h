@@ -4,8 +4,8 @@
  *
  * As in protobuf, the last entry for a name counts, repeated parts of a message are merged, and
  * unknown fields are passed over. As in TensorFlow's parsers, a feature without a kind is missing,
- * and a step without one is empty. A known field of the wrong wire type is an error, so that other
- * messages are not taken for empty Examples.
+ * and a step without one is empty. So that other messages are not taken for empty Examples, a
+ * known field of the wrong wire type is an error, and so is a record with nothing but unknown ones.
  */
 #ifndef RECORD_COLUMNS_H
 #define RECORD_COLUMNS_H

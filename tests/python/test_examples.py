@@ -48,7 +48,9 @@ def test_missing_is_not_empty():
     batch = [example(a=integers(1, 2)), b"", example(a=integers()), example(a=b"", kindless=b"")]
     assert decoded(*batch) == {"a": [[1, 2], None, [], None]}
     assert plain(pickle.loads(pickle.dumps(decode_examples(batch)))["a"])[0] == [1, 2]
-    assert decode_examples([]) == {}
+    assert (
+        decode_examples([]) == decode_examples([b"", example(), example() + feature_lists()]) == {}
+    )
 
 
 def test_integers_of_every_length_survive():
@@ -131,9 +133,10 @@ def test_a_layout_holds_whatever_the_batch():
         (example(label=field(3, field(1, b"\x80" * 10 + b"\1"))), "malformed"),
         (example(label=integers(1))[:-1], "not an Example"),
         (WALL_TIME, "not an Example"),
+        (field(1, field(3, 7)) + field(6, "only unknown fields"), "not an Example"),
         (varint(9 << 3 | 3) * 100_000, "not an Example"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_record_that_does_not_fit_is_named(payload, cause):
     with pytest.raises(DecodeError, match=cause) as caught:
