@@ -1,10 +1,13 @@
 /* check_client.c: the client against a scripted peer, which runs on a thread of the test. */
 #include "proto/client_dataset.h"
+#include "proto/client_files.h"
 #include "proto/transport.h"
 #include "tests/support/runner.h"
 
 #include <arpa/inet.h>
+#include <dlfcn.h>
 #include <errno.h>
+#include <netdb.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -709,6 +712,116 @@ START_TEST(every_address_is_tried)
 }
 END_TEST
 
+START_TEST(a_list_of_hosts_fails_over_and_takes_turns)
+{
+    struct address refusing;
+    int not_listening = bind_loopback(&refusing);
+    unsigned port = ntohs(((struct sockaddr_in *)&refusing.storage)->sin_port);
+    char list[128];
+    snprintf(list, sizeof list, "127.0.0.1:%u,%s,127.0.0.1:%u", port, peer.text, port);
+    client_free(client);
+    struct client_options options = {.token = "secret"};
+    ck_assert_int_eq(client_new(list, &options, &client, &err), REC_OK);
+    script_span(&two_records, true);
+    for (int connections = 1; connections <= 2; connections++) {
+        ck_assert_int_eq(call_read(), REC_OK);
+        ck_assert_int_eq(peer.connections, connections);
+        client_disconnect(client);
+    }
+    close(not_listening);
+}
+END_TEST
+
+static bool is_second_time(void *count)
+{
+    return ++*(int *)count == 2;
+}
+
+START_TEST(the_hook_ends_a_wait)
+{
+    int count = 0;
+    struct client_options options = {"secret", LONG_MS, LONG_MS, is_second_time, &count};
+    client_free(client);
+    ck_assert_int_eq(client_new(peer.text, &options, &client, &err), REC_OK);
+    script_span(&two_records, true);
+    peer.script.withheld = 1;
+    ck_assert_int_eq(call_read(), REC_IO_ERROR);
+    ck_assert_int_eq(err.sys_errno, EINTR);
+    ck_assert_int_eq(count, 2);
+    ck_assert(!client_is_connected(client));
+}
+END_TEST
+
+/* Stands in for the resolver, so that no name is really looked up. */
+int getaddrinfo(const char *name, const char *service, const struct addrinfo *req,
+                struct addrinfo **pai)
+{
+    if (strcmp(name, "silent.invalid") == 0)
+        poll(NULL, 0, 4 * LONG_MS);
+    if (strcmp(name, "unknown.invalid") == 0)
+        return EAI_NONAME;
+    __typeof__(getaddrinfo) *real = dlsym(RTLD_NEXT, "getaddrinfo");
+    return real("127.0.0.1", service, req, pai);
+}
+
+static rec_status connect_to_name(const char *host, struct client_options options)
+{
+    char address[64];
+    snprintf(address, sizeof address, "%s%s", host, strchr(peer.text, ':'));
+    client_free(client);
+    options.token = "secret";
+    ck_assert_int_eq(client_new(address, &options, &client, &err), REC_OK);
+    return CALL(client_connect(client, NULL, &err));
+}
+
+START_TEST(looking_up_a_name_obeys_the_deadline_and_the_hook)
+{
+    ck_assert_int_eq(connect_to_name("known.invalid", (struct client_options){0}), REC_OK);
+    ck_assert_int_eq(connect_to_name("unknown.invalid", (struct client_options){0}),
+                     REC_BAD_REQUEST);
+    ck_assert_int_eq(err.sys_errno, ENXIO);
+
+    struct client_options options = {.connect_ms = SHORT_MS};
+    ck_assert_int_eq(connect_to_name("silent.invalid", options), REC_IO_ERROR);
+    ck_assert_int_eq(err.sys_errno, ETIMEDOUT);
+    assert_detail("cannot look up silent.invalid");
+    int count = 0;
+    options = (struct client_options){.is_interrupted = is_second_time, .context = &count};
+    ck_assert_int_eq(connect_to_name("silent.invalid", options), REC_IO_ERROR);
+    ck_assert_int_eq(err.sys_errno, EINTR);
+}
+END_TEST
+
+static rec_status call_files(struct wire_files_reply sent, struct wire_files_reply *page)
+{
+    struct script *script = &peer.script;
+    *script = (struct script){0};
+    script->size = wire_put_files_reply(script->body, &sent);
+    script->size +=
+        wire_put_listed(script->body + script->size, &(struct wire_listed){{"ab", 2}, 19});
+    struct wire_files request = {{"a", 1}, {"aa", 2}, 1};
+    return CALL(client_files(client, WIRE_FLAG_STAGED, &request, page, &err));
+}
+
+START_TEST(a_page_of_files_is_checked)
+{
+    struct wire_files_reply page;
+    ck_assert_int_eq(call_files((struct wire_files_reply){true, 1, {0}}, &page), REC_OK);
+    struct wire_files request;
+    ck_assert(
+        wire_get_files((struct wire_bytes){peer.request_body, peer.request.length}, &request));
+    ck_assert(peer.request.op == WIRE_FILES && peer.request.flags == WIRE_FLAG_STAGED);
+    ck_assert(request.prefix.size == 1 && request.after.size == 2 && request.limit == 1);
+    struct wire_listed file;
+    ck_assert(page.has_more && wire_next_listed(&page.entries, &file));
+    ck_assert(file.size == 19 && file.name.size == 2 && !wire_next_listed(&page.entries, &file));
+
+    for (uint32_t count = 0; count <= 2; count += 2)
+        ck_assert_int_eq(call_files((struct wire_files_reply){false, count, {0}}, &page),
+                         REC_IO_ERROR);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     TCase *tests = tcase_create("client");
@@ -740,6 +853,10 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_connection_closed_while_idle_is_replaced_before_an_append);
     tcase_add_test(tests, another_kind_of_server_gets_advice_about_the_port);
     tcase_add_test(tests, every_address_is_tried);
+    tcase_add_test(tests, a_list_of_hosts_fails_over_and_takes_turns);
+    tcase_add_test(tests, the_hook_ends_a_wait);
+    tcase_add_test(tests, looking_up_a_name_obeys_the_deadline_and_the_hook);
+    tcase_add_test(tests, a_page_of_files_is_checked);
     Suite *suite = suite_create("client");
     suite_add_tcase(suite, tests);
     return suite;
