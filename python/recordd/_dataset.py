@@ -87,6 +87,7 @@ class Dataset:
         self._names = [folder + name for name, _ in shards]
         self._starts = list(itertools.accumulate((records for _, records in shards), initial=0))
         self._length = self._starts[-1]
+        self._shards: tuple[Shard, ...] = ()
 
     @property
     def spec(self) -> str:
@@ -96,7 +97,7 @@ class Dataset:
     def snapshot(self) -> str:
         return f"{self._snapshot:016x}"
 
-    @functools.cached_property
+    @property
     def shards(self) -> tuple[Shard, ...]:
         """The first use asks the daemon about each one."""
 
@@ -104,7 +105,9 @@ class Dataset:
             size = self._pool.call("info", functools.partial(_size_of_first, end - start, name))
             return Shard(os.fsdecode(name), end - start, size)
 
-        return tuple(map(describe, self._names, self._starts, self._starts[1:]))
+        if not self._shards:
+            self._shards = tuple(map(describe, self._names, self._starts, self._starts[1:]))
+        return self._shards
 
     def __repr__(self) -> str:
         return f"recordd.Dataset(spec={self.spec!r}, snapshot={self.snapshot!r})"

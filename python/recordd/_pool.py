@@ -190,6 +190,8 @@ class _Retry:
         if left <= 0:
             if isinstance(failure, UnavailableError):
                 failure.detail += f"; gave up after {now - self._started:.1f} s"
+            if failure.errno == errno.ETIMEDOUT:
+                failure.detail += "; if the daemon is only slow, give a longer timeout"
             raise self._refusal or failure
         if self._rounds == 0 and self._connect_timeout == math.inf:
             log.warning("%s; trying again for up to %.0f s", failure, left)

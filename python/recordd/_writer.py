@@ -1,5 +1,6 @@
 """Appends records in batches, each exactly once."""
 
+import functools
 import os
 import threading
 import uuid
@@ -38,8 +39,13 @@ class _Batches:
         if not self.frames:
             return
         self.is_sent = True
-        generation = self.pool.call("append", self._append)
+        sequence = self._sequence
+        generation = self.pool.call(
+            "append", functools.partial(self._append, sequence, self.frames)
+        )
         empty = bytearray()
+        if sequence != self._sequence:
+            return  # A signal handler has flushed this batch meanwhile.
         # No call comes between these, so Ctrl-C cannot either.
         self.frames, self.generation = empty, generation
         self.stored += self.count
@@ -47,12 +53,10 @@ class _Batches:
         self.count = 0
         self.is_sent = self._is_in_doubt = False
 
-    def _append(self, connection: _core.Connection) -> int:
+    def _append(self, sequence: int, frames: bytearray, connection: _core.Connection) -> int:
         was_in_doubt, self._is_in_doubt = self._is_in_doubt, True
         try:
-            return connection.append(
-                self.name, self._staged, self._producer, self._sequence, self.frames
-            )
+            return connection.append(self.name, self._staged, self._producer, sequence, frames)
         except OutcomeUnknownError:
             raise
         except Error as error:

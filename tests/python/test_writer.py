@@ -2,8 +2,11 @@
 
 import errno
 import multiprocessing
+import os
 import pickle
+import signal
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -99,6 +102,27 @@ def test_a_batch_in_doubt_is_repeated_unchanged(proxy, root):
     writer.write(b"second")
     writer.close()
     assert stored_payloads(root / "log") == [b"first", b"second"]
+
+
+def test_a_signal_handler_may_write_during_a_flush(proxy, root):
+    handled = threading.Event()
+
+    def handle(*_):
+        writer.write(b"second")
+        handled.set()
+
+    def signal_first(reply):
+        os.kill(os.getpid(), signal.SIGUSR1)
+        handled.wait(DEADLINE_S)
+        return sound(reply)
+
+    before = signal.signal(signal.SIGUSR1, handle)
+    with recordd.Writer(proxy.target("log")) as writer:
+        writer.write(b"first")
+        proxy.faults.append(signal_first)
+        writer.flush()
+    signal.signal(signal.SIGUSR1, before)
+    assert (writer.stored, stored_payloads(root / "log")) == (2, [b"first", b"second"])
 
 
 def test_a_writer_is_refused_with_the_cause(serve, root):
