@@ -1,5 +1,4 @@
 /* cmd_trace.c: recordctl trace. */
-#include "cli/allowance.h"
 #include "cli/args.h"
 #include "cli/output.h"
 #include "cli/progress.h"
@@ -171,7 +170,7 @@ static int run(int count, char **words)
     const struct target_spec *spec = &args.target;
 
     rec_error err;
-    if (rec_trace_new(&allowance, &reading.trace, &err) != REC_OK)
+    if (rec_trace_new(NULL, &reading.trace, &err) != REC_OK)
         return report_error(spec->text, &err);
     int exit_status = EXIT_FAILURE;
     if (spec->is_remote ? read_remote(spec) : read_local(spec))

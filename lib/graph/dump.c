@@ -3,6 +3,7 @@
 
 #include "lib/decode/debug_event.pb-c.h"
 #include "lib/decode/message.h"
+#include "lib/graph/memory.h"
 
 #define FRAME_WEIGHT 40
 
@@ -87,7 +88,7 @@ static bool add_event(struct dump *dump, const Tensorflow__DebugEvent *event, re
 
 rec_status dump_add(struct dump *dump, struct pb_span payload, rec_error *err)
 {
-    struct arena scratch = {.budget = dump->arena.budget};
+    struct arena scratch = graph_arena(dump->arena.budget);
     ProtobufCMessage *event;
     rec_status status = message_unpack(&tensorflow__debug_event__descriptor, payload.at,
                                        pb_size(payload), &scratch, &event, err);

@@ -5,7 +5,7 @@
 #include "lib/graph/sources.h"
 #include "lib/graph/wiring.h"
 
-/* Starts zeroed but for the arena's budget, and ends with arena_fini(). */
+/* Starts zeroed but for the arena, and ends with arena_fini(). */
 struct dump {
     struct arena arena;
     struct sources sources;

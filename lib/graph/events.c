@@ -2,6 +2,7 @@
 #include "lib/graph/events.h"
 
 #include "lib/decode/message.h"
+#include "lib/graph/memory.h"
 #include "lib/graph/outputs.h"
 #include "lib/status.h"
 
@@ -88,7 +89,7 @@ static rec_status check_graph(struct pb_span bytes, struct arena *arena, rec_err
     if (status == REC_OK && graph->n_node == 0)
         status = REC_BAD_REQUEST;
     for (size_t i = 0; status == REC_OK && i < graph->n_node; i++) {
-        struct arena scratch = {.budget = arena->budget};
+        struct arena scratch = graph_arena(arena->budget);
         const NodeDef *node;
         status = unpack(&tensorflow__node_def__descriptor, span_of(graph->node[i]), &scratch, &node,
                         err);
@@ -134,7 +135,7 @@ rec_status events_add(struct events *events, struct pb_span payload, uint64_t of
     if (what.number != GRAPH_DEF && what.number != META_GRAPH_DEF)
         return REC_OK;
     /* Any message may have bytes in these fields. In a log, a malformed graph is an error. */
-    struct arena scratch = {.budget = events->graph.arena.budget};
+    struct arena scratch = graph_arena(events->graph.arena.budget);
     rec_status status =
         add_graph(events, &what, events->is_log || is_typical, offset, &scratch, err);
     arena_fini(&scratch);
@@ -183,7 +184,7 @@ static rec_status wire_graph(const Tensorflow__GraphDef *graph, struct named *op
     if (status == REC_OK)
         status = outputs_define_common(wiring, &op_types);
     for (size_t i = 0; status == REC_OK && i < graph->n_node; i++) {
-        struct arena scratch = {.budget = wiring->arena->budget};
+        struct arena scratch = graph_arena(wiring->arena->budget);
         status = wire_node(span_of(graph->node[i]), op_types, &scratch, wiring);
         arena_fini(&scratch);
     }

@@ -8,6 +8,7 @@
 #include "lib/decode/message.h"
 #include "lib/decode/utf8.h"
 #include "lib/graph/api_def.h"
+#include "lib/graph/memory.h"
 #include "lib/graph/text_format.h"
 #include "lib/graph/text_token.h"
 #include "lib/status.h"
@@ -83,7 +84,7 @@ static rec_status finish(struct arena *arena, const ProtobufCMessage *list, rec_
 rec_status rec_ops_new(const void *op_list, size_t size, const rec_budget *budget, rec_ops **ops,
                        rec_error *err)
 {
-    struct arena arena = {.budget = budget};
+    struct arena arena = graph_arena(budget);
     ProtobufCMessage *list = NULL;
     const void *copy = arena_copy(&arena, op_list, size, err);
     rec_status status =
@@ -94,7 +95,7 @@ rec_status rec_ops_new(const void *op_list, size_t size, const rec_budget *budge
 
 rec_status rec_ops_from_text(const char *op_list, size_t size, rec_ops **ops, rec_error *err)
 {
-    struct arena arena = {0};
+    struct arena arena = graph_arena(NULL);
     ProtobufCMessage *list = NULL;
     rec_status status =
         text_format_parse(&tensorflow__op_list__descriptor, op_list, size, &arena, &list, err);
@@ -132,7 +133,7 @@ static rec_status check(const rec_ops *ops, const struct api_change *change, rec
         return text_fail(err, text_format_line(&given->base, "graph_op_name"),
                          "this op has no graph_op_name");
     const struct entry *entry = find(ops, given->graph_op_name);
-    struct arena scratch = {.budget = ops->arena.budget};
+    struct arena scratch = graph_arena(ops->arena.budget);
     ApiDef api;
     rec_status status = entry ? api_def_merge(entry->op, change, &scratch, &api, err) : REC_OK;
     arena_fini(&scratch);
@@ -167,7 +168,7 @@ static rec_status keep(rec_ops *ops, const Tensorflow__ApiDefs *given, struct ar
 
 rec_status rec_ops_put(rec_ops *ops, const char *api_defs, size_t size, rec_error *err)
 {
-    struct arena arena = {.budget = ops->arena.budget};
+    struct arena arena = graph_arena(ops->arena.budget);
     ProtobufCMessage *given;
     rec_status status =
         text_format_parse(&tensorflow__api_defs__descriptor, api_defs, size, &arena, &given, err);
@@ -212,7 +213,7 @@ rec_status rec_ops_api_def(const rec_ops *ops, const char *name, rec_sink sink, 
     const struct entry *entry = find(ops, name);
     if (!entry)
         return not_found(name, err);
-    struct arena arena = {.budget = ops->arena.budget};
+    struct arena arena = graph_arena(ops->arena.budget);
     ApiDef api;
     rec_status status = api_def_merge(entry->op, entry->first, &arena, &api, err);
     if (status == REC_OK)

@@ -4,6 +4,7 @@
 #include "lib/decode/json.h"
 #include "lib/graph/dump.h"
 #include "lib/graph/events.h"
+#include "lib/graph/memory.h"
 #include "lib/status.h"
 
 #include <stdlib.h>
@@ -19,7 +20,8 @@ rec_status rec_trace_new(const rec_budget *budget, rec_trace **trace, rec_error 
     rec_trace *made = calloc(1, sizeof *made);
     if (!made)
         return status_no_memory(err);
-    made->budget = made->dump.arena.budget = budget;
+    made->budget = budget;
+    made->dump.arena = graph_arena(budget);
     events_init(&made->events, budget);
     *trace = made;
     return REC_OK;
@@ -63,7 +65,7 @@ static rec_status build(rec_trace *trace, struct arena *arena, TraceInfo *info, 
 
 rec_status rec_trace_write(rec_trace *trace, rec_sink sink, rec_error *err)
 {
-    struct arena arena = {.budget = trace->budget};
+    struct arena arena = graph_arena(trace->budget);
     TraceInfo info = TENSORFLOW__CONTRIB__TENSORBOARD__TRACE_INFO__INIT;
     rec_status status = build(trace, &arena, &info, err);
     if (status == REC_OK) {

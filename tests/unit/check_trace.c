@@ -119,6 +119,23 @@ START_TEST(any_refusal_fails_before_the_output_and_all_is_given_back)
 }
 END_TEST
 
+START_TEST(flood_of_empty_nodes_is_refused_without_a_budget)
+{
+    struct blob graph = {0};
+    for (int i = 0; i < 5000000; i++)
+        blob_add(&graph, "\x0a\x00", 2);
+    rec_trace *trace;
+    rec_status status = rec_trace_new(NULL, &trace, NULL);
+    feed(trace, REC_TRACE_EVENTS, texts(3, "brain.Event:2", 10, ""), &status);
+    feed(trace, REC_TRACE_EVENTS, wrap(4, graph), &status);
+    expect_ok(status);
+    rec_error err;
+    expect_status(rec_trace_write(trace, (rec_sink){0}, &err), REC_TOO_LARGE);
+    expect_detail(&err, "1024 MiB");
+    rec_trace_free(trace);
+}
+END_TEST
+
 START_TEST(only_the_files_of_a_dump_have_siblings)
 {
     static const char *const cases[][2] = {
@@ -171,6 +188,7 @@ Suite *test_suite(void)
 {
     TCase *tests = tcase_create("trace");
     tcase_add_loop_test(tests, any_refusal_fails_before_the_output_and_all_is_given_back, 0, 2);
+    tcase_add_test(tests, flood_of_empty_nodes_is_refused_without_a_budget);
     tcase_add_test(tests, only_the_files_of_a_dump_have_siblings);
     tcase_add_loop_test(tests, tree_of_names_stays_low_in_any_order, 0, 3);
     Suite *suite = suite_create("trace");
