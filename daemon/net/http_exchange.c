@@ -79,6 +79,17 @@ void *exchange_begin(void *unused, const char *target, struct MHD_Connection *co
     return peer;
 }
 
+void exchange_release(struct peer *peer)
+{
+    struct exchange *exchange = peer->exchange;
+    if (!exchange)
+        return;
+    INVARIANT(!exchange->is_suspended);
+    exchanges.busy -= exchange->phase >= PHASE_SUBMITTED;
+    exchange_free(exchange);
+    peer->exchange = NULL;
+}
+
 void exchange_end(void *unused, struct MHD_Connection *connection, void **context,
                   enum MHD_RequestTerminationCode code)
 {
@@ -86,13 +97,7 @@ void exchange_end(void *unused, struct MHD_Connection *connection, void **contex
     struct peer *peer = *context;
     if (!peer)
         return;
-    struct exchange *exchange = peer->exchange;
-    if (exchange) {
-        INVARIANT(!exchange->is_suspended);
-        exchanges.busy -= exchange->phase >= PHASE_SUBMITTED;
-        exchange_free(exchange);
-    }
-    peer->exchange = NULL;
+    exchange_release(peer);
     peer_await_input(peer);
     /* Else it may linger, and the client of a download that has failed would not learn of that. */
     if (code != MHD_REQUEST_TERMINATED_COMPLETED_OK)
@@ -261,8 +266,9 @@ enum MHD_Result exchange_continue(void *unused, struct MHD_Connection *connectio
                                   size_t *upload_size, void **context)
 {
     (void)unused, (void)connection, (void)url;
-    struct exchange *exchange = ((struct peer *)*context)->exchange;
-    if (!exchange)
+    const struct peer *peer = *context;
+    struct exchange *exchange = peer->exchange;
+    if (!exchange || peer->is_cut_off)
         return MHD_NO;
     size_t size = *upload_size;
     *upload_size = 0;

@@ -47,6 +47,8 @@ bool exchanges_idle(void);
 bool exchange_submit(struct exchange *exchange);
 /* Closes a suspended connection whose client has left. The request ends by itself. */
 void exchange_abandon(struct exchange *exchange);
+/* Ends the connection's exchange, if it has one. */
+void exchange_release(struct peer *peer);
 
 /* libmicrohttpd's callbacks. */
 void *exchange_begin(void *unused, const char *target, struct MHD_Connection *connection);

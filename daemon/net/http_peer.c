@@ -75,6 +75,8 @@ void peer_new(struct MHD_Connection *connection, void **context)
 
 void peer_free(struct peer *peer)
 {
+    /* libmicrohttpd may not report the end of a request whose arguments have filled its memory. */
+    exchange_release(peer);
     deadline_set(&peer->deadline, DEADLINE_NONE);
     free(peer);
 }
@@ -106,6 +108,7 @@ void peer_await_output(struct peer *peer)
 
 void peer_cut_off(struct peer *peer)
 {
+    peer->is_cut_off = true;
     shutdown(peer->deadline.fd, SHUT_RDWR);
     /* In some states, libmicrohttpd does not look at the socket again. */
     set_idle_timeout(peer, 1);

@@ -13,6 +13,7 @@ struct peer {
     struct deadline deadline;
     uv_poll_t *hangup; /* watches the client while the service has its request */
     bool has_idle_timeout;
+    bool is_cut_off; /* what it has sent already is not to be acted on */
 };
 
 void peer_new(struct MHD_Connection *connection, void **context);

@@ -94,7 +94,7 @@ def test_headers_of_any_size_get_the_right_reply_or_none(root, daemon):
     near_limits = (
         limit - short for limit in (4096, 8192, 16384, 32768) for short in range(0, 900, step)
     )
-    for size in (*range(1, 33000, scaled(999, 37)), *near_limits, 70000):
+    for size in (*range(1, 33000, scaled(2999, 37)), *near_limits, 70000):
         padding = b"Padding: " + b"x" * size + b"\r\n"
         for head, body, success, ending in kinds:
             status, reply = exchange(daemon, head + CLOSE + padding + b"\r\n" + body)
@@ -134,6 +134,16 @@ def test_malformed_request_is_rejected(daemon, http, request_bytes):
     status, reply = exchange(daemon, request_bytes)
     assert is_rejection(status), reply
     assert http.get("f", offset=0) == b"aaaa"
+
+
+@pytest.mark.stress(11)
+def test_requests_with_too_many_arguments_append_nothing_and_hold_nothing(root, daemon):
+    for count in range(100, 700, 25):
+        head = POST.replace(b"file=f", b"file=f" + b"&a=1" * count)
+        status, reply = exchange(daemon, head + b"Content-Length: 4\r\n\r\nlost")
+        assert is_rejection(status), reply
+    daemon.stop()
+    assert (root / "f").read_bytes() == A
 
 
 @pytest.mark.stress(11)

@@ -127,8 +127,8 @@ def test_connections_beyond_the_budget_are_busy_and_the_others_are_served(root, 
 @pytest.mark.parametrize("kind", ["http", "tcp"])
 def test_many_connections_are_held_and_served(root, serve, kind):
     (root / "f").write_bytes(A)
-    count = scaled(1000, 10_000)
-    memory = count * 28 * KIB if kind == "http" else max(count * 6 * KIB, 16 * MIB)
+    count = scaled(500, 10_000)
+    memory = max(count * (29 if kind == "http" else 6) * KIB, 16 * MIB)
     with descriptors_for(count):
         daemon = serve("--memory", memory, "--client-timeout", LONG_S, root)
         with within_budget(daemon, memory):

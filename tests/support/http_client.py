@@ -7,7 +7,7 @@ import urllib.parse
 from dataclasses import dataclass
 
 from support.client import HTTP_STATUS, Appended, Client, Info, Pending, Published, Records, Refusal
-from support.frames import frame, unframe
+from support.frames import frame, header, unframe
 from support.polling import DEADLINE_S
 
 
@@ -110,7 +110,8 @@ class HttpClient(Client):
 
         # One sound record goes as a bare payload, so that the scenarios use both kinds of body.
         payload = framed[12:-4]
-        body, form = (payload, None) if frame(payload) == framed else (framed, "tfrecord")
+        is_one = framed[:12] == header(len(payload)) and frame(payload) == framed
+        body, form = (payload, None) if is_one else (framed, "tfrecord")
         target = url("/records", file=file, format=form, staged=1 if staged else None, **options)
         self.send("POST", target, body)
         return Pending(self.connection.sock, result)
