@@ -24,7 +24,7 @@ struct lookup {
 
 static void lookup_unref(struct lookup *lookup)
 {
-    if (--lookup->users > 0)
+    if (atomic_fetch_sub(&lookup->users, 1) > 1)
         return;
     close(lookup->done_fd);
     free(lookup);

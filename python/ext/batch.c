@@ -95,15 +95,16 @@ static PyObject *fetch(struct connection *self, const struct wire_file *set, boo
             size += batch.items[i].record.size;
         packed = is_packed ? pack(&batch, count, size) : NULL;
     }
-    if (!connection_leave(self, status))
+    bool is_answered = connection_leave(self, status);
+    if (packed)
+        return Py_BuildValue("Nn", block_take(packed, ((size_t)count + 1) * sizeof(int64_t) + size),
+                             (Py_ssize_t)size);
+    if (!is_answered)
         return NULL;
     if (batch.failed_count)
         return raise_first_failure(self, &batch, items);
-    if (is_packed && !packed)
-        return PyErr_NoMemory();
-    PyObject *records = packed ? block_take(packed, ((size_t)count + 1) * sizeof(int64_t) + size)
-                               : as_list(&batch, count);
-    return Py_BuildValue("Nn", records, (Py_ssize_t)size);
+    return is_packed ? PyErr_NoMemory()
+                     : Py_BuildValue("Nn", as_list(&batch, count), (Py_ssize_t)size);
 }
 
 PyObject *connection_batch(struct connection *self, PyObject *args)
