@@ -41,6 +41,7 @@ def test_values_are_offered_after_a_space_or_an_equals_sign():
     assert offers("convert", "--compression", "") == {"none", "gzip", "zlib"}
     assert offers("convert", "--compression", "=") == {"none", "gzip", "zlib"}
     assert offers("append", "--format", "=", "l") == {"lines"}
+    assert {"example", "debug_event"} <= offers("cat", "--type", "")
 
 
 def test_other_words_are_left_to_file_names():
