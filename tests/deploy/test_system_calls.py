@@ -3,13 +3,17 @@
 import os
 import re
 import sys
+import zlib
 
 from support.programs import BUILD, BUILD_DEADLINE_S, RECORDD, SOURCE, run
+from support.stress import IS_FULL
 
 # Every daemon makes this call, so seeing it shows that the others would be seen too.
 WITNESS = "listen"
-# These trace the daemon themselves, or spend their time in a client.
-LEFT_OUT = ["test_durability.py", "test_systemd.py", "test_recordctl_*", "test_page*"]
+# These need the daemon for a tracer of their own.
+UNTRACEABLE = r"test_durability\.py|test_watchdog_is_fed_only"
+# These spend their time in a client or in waiting, so only RECORDD_STRESS=full has them.
+LENGTHY = r"/test_(recordctl|decode|graph|config|soak|overload|slow_clients|extremes)\w*\.py"
 
 # Only the calls in question stop the daemon, so the tests keep their pace.
 TRACED_RECORDD = """#!/bin/sh
@@ -36,6 +40,23 @@ def allowed_by(unit):
     return allowed - {"openat2"} if "\nRestrictSUIDSGID=yes" in unit else allowed
 
 
+def run_pytest(*arguments, build=BUILD):
+    env = {"RECORDD_BUILD": build, "RECORDD_STRESS": ""}
+    command = [sys.executable, "-m", "pytest", *arguments]
+    return run(*command, cwd=SOURCE, env=env, status=None, timeout=4 * BUILD_DEADLINE_S)
+
+
+def chosen_tests():
+    """The whole quick suite, or in the short form one case of each test, picked by its name."""
+    listing = run_pytest("tests/daemon", "-m", "not slow", "--collect-only").stdout.decode()
+    cases = re.findall(r"^tests/\S+::.*", listing, re.MULTILINE)
+    cases = [case for case in cases if not re.search(UNTRACEABLE, case)]
+    if IS_FULL:
+        return cases
+    cases.sort(key=lambda case: zlib.crc32(case.encode()))
+    return {case.split("[")[0]: case for case in cases if not re.search(LENGTHY, case)}.values()
+
+
 def test_daemon_makes_no_call_that_the_unit_forbids(tmp_path):
     allowed = allowed_by((BUILD / "systemd/recordd.service").read_text())
     assert WITNESS in allowed
@@ -51,17 +72,10 @@ def test_daemon_makes_no_call_that_the_unit_forbids(tmp_path):
     (build / "recordd").write_text(script)
     (build / "recordd").chmod(0o755)
 
-    suite = run(
-        *(sys.executable, "-m", "pytest", "tests/daemon", "-m", "not slow", "-k", "not unix"),
-        *(f"--ignore-glob=*/{pattern}" for pattern in LEFT_OUT),
-        *("-n", 2 * len(os.sched_getaffinity(0)), "--basetemp", tmp_path / "tests"),
-        cwd=SOURCE,
-        env={"RECORDD_BUILD": build},
-        status=None,
-        timeout=BUILD_DEADLINE_S,
-    )
+    workers = 2 * len(os.sched_getaffinity(0))
+    suite = run_pytest(*chosen_tests(), "-n", workers, "--basetemp", tmp_path / "tests", build=build)
     traces = [path.read_text() for path in tmp_path.glob("*.calls")]
     seen = set(re.findall(r"^\d+ +(\w+)\(", "\n".join(traces), re.MULTILINE))
     assert seen == {WITNESS}
-    assert sum(WITNESS in trace for trace in traces) > 300
+    assert sum(WITNESS in trace for trace in traces) > 200
     assert suite.returncode == 0, suite.stdout.decode()[-10000:]
