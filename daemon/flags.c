@@ -127,8 +127,8 @@ static bool text_to_range(const char *text, struct range *range)
     char *colon = strchr(start, ':');
     if (colon)
         *colon = '\0';
-    bool is_range = colon && text_to_u64(start, &range->start) &&
-                    text_to_u64(colon + 1, &range->end) && range->start < range->end;
+    bool is_range =
+        colon && text_to_u64(start, &range->start) && text_to_u64(colon + 1, &range->end);
     free(start);
     return is_range;
 }
@@ -186,8 +186,7 @@ rec_status flag_set_blocking(struct options *options, const struct flag *flag, c
         return expect(text_to_ms(text, number) && *number > 0 && *number <= DAY_MS,
                       "seconds, above 0 and up to 86400", text, err);
     case FLAG_RANGE:
-        return expect(text_to_range(text, field), "START:END with START below END, such as 100:200",
-                      text, err);
+        return expect(text_to_range(text, field), "START:END, such as 100:200", text, err);
     case FLAG_LEVEL:
         return expect(log_level_named(text, field), "error, warning, info or debug", text, err);
     }
@@ -229,6 +228,7 @@ void flags_init(struct options *options)
     *options = (struct options){.cache_size = CACHE_DEFAULT_SIZE,
                                 .max_record = REC_DEFAULT_MAX_RECORD,
                                 .client_timeout_ms = 60000,
+                                .profile_range = {.start = NO_RANGE},
                                 .log_level = LEVEL_INFO};
     for (const struct flag *flag = flags; flag->name; flag++) {
         if (flag_is_list(flag))

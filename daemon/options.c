@@ -97,7 +97,7 @@ rec_status options_parse_blocking(struct options *options, int argc, char **argv
         return rec_fail(err, REC_BAD_REQUEST, REC_NO_OFFSET,
                         "%s names nothing to serve; add a line such as \"path = /srv/data\"",
                         options->config);
-    if (options->profile_exit && !options->profile_range.end)
+    if (options->profile_exit && options->profile_range.start == NO_RANGE)
         return rec_fail(err, REC_BAD_REQUEST, REC_NO_OFFSET,
                         "--profile-exit needs --profile-range");
 

@@ -11,8 +11,12 @@ struct texts {
     size_t count;
 };
 
+#define NO_RANGE UINT64_MAX
+
+/* Empty unless start < end. */
 struct range {
-    uint64_t start, end;
+    uint64_t start; /* or NO_RANGE, if none was given */
+    uint64_t end;
 };
 
 struct options {

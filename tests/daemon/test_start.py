@@ -83,7 +83,7 @@ def test_help_names_the_flags_and_fits_a_terminal():
         "--client-timeout 1m",
         "--log-level loud",
         "--profile-range 5",
-        "--profile-range 5:5",
+        "--profile-range 5:",
         "--profile-range 1:2:3",
         "--profile-exit",
     ],

@@ -53,7 +53,9 @@ def test_packages_have_the_programs_version_and_are_clean_under_lintian(built):
     found = sorted(path.name.split("_")[:2] for path in built.glob("*.deb"))
     assert found == [[name, version] for name in PACKAGES]
     (changes,) = built.glob("*.changes")
-    report = run("lintian", "--fail-on=error,warning", changes, status=None, timeout=BUILD_DEADLINE_S)
+    report = run(
+        "lintian", "--fail-on=error,warning", changes, status=None, timeout=BUILD_DEADLINE_S
+    )
     assert report.returncode == 0, report.stdout.decode() + report.stderr
 
 
@@ -69,7 +71,9 @@ def test_installed_packages_serve_append_link_and_leave(built, inside, serve):
     start = [*inside, *AS_SERVICE, *map(bytes.decode, start)]
     assert f"{CONFIG} names nothing to serve" in run(*start, status=2).stderr
 
-    shell(f"mkdir -m 700 /srv/data; sed -i 's/^#path/path/; s/^#writable.*/writable = yes/' {CONFIG}")
+    shell(
+        f"mkdir -m 700 /srv/data; sed -i 's/^#path/path/; s/^#writable.*/writable = yes/' {CONFIG}"
+    )
     assert "user recordd cannot read /srv/data" in run(*start, status=1).stderr
     shell("install -d -o recordd /srv/data /var/cache/recordd /var/lib/recordd")
     folders = ["--cache-dir", "/var/cache/recordd", "--state-dir", "/var/lib/recordd"]

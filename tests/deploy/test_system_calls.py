@@ -8,8 +8,9 @@ import zlib
 from support.programs import BUILD, BUILD_DEADLINE_S, RECORDD, SOURCE, run
 from support.stress import IS_FULL
 
-# Every daemon makes this call, so seeing it shows that the others would be seen too.
-WITNESS = "listen"
+# Seeing these shows that the others would be seen too. Each new thread makes the second, which
+# also matters for speed: strace stops a thread at every call until it has made a traced one.
+WITNESSES = {"listen", "set_robust_list"}
 # These need the daemon for a tracer of their own.
 UNTRACEABLE = r"test_durability\.py|test_watchdog_is_fed_only"
 # These spend their time in a client or in waiting, so only RECORDD_STRESS=full has them.
@@ -59,7 +60,7 @@ def chosen_tests():
 
 def test_daemon_makes_no_call_that_the_unit_forbids(tmp_path):
     allowed = allowed_by((BUILD / "systemd/recordd.service").read_text())
-    assert WITNESS in allowed
+    assert allowed > WITNESSES
     assert "mount" not in allowed
 
     build = tmp_path / "build"
@@ -67,15 +68,17 @@ def test_daemon_makes_no_call_that_the_unit_forbids(tmp_path):
     for entry in BUILD.iterdir():
         if entry != RECORDD:
             (build / entry.name).symlink_to(entry)
-    unwatched = ",".join(f"?{call}" for call in sorted(allowed - {WITNESS}))
+    unwatched = ",".join(f"?{call}" for call in sorted(allowed - WITNESSES))
     script = TRACED_RECORDD.format(unwatched=unwatched, folder=tmp_path, recordd=RECORDD)
     (build / "recordd").write_text(script)
     (build / "recordd").chmod(0o755)
 
     workers = 2 * len(os.sched_getaffinity(0))
-    suite = run_pytest(*chosen_tests(), "-n", workers, "--basetemp", tmp_path / "tests", build=build)
+    suite = run_pytest(
+        *chosen_tests(), "-n", workers, "--basetemp", tmp_path / "tests", build=build
+    )
     traces = [path.read_text() for path in tmp_path.glob("*.calls")]
     seen = set(re.findall(r"^\d+ +(\w+)\(", "\n".join(traces), re.MULTILINE))
-    assert seen == {WITNESS}
-    assert sum(WITNESS in trace for trace in traces) > 200
+    assert seen == WITNESSES
+    assert sum("listen(" in trace for trace in traces) > 200
     assert suite.returncode == 0, suite.stdout.decode()[-10000:]
