@@ -96,7 +96,8 @@ static PyObject *limits(struct connection *self, PyObject *Py_UNUSED(args))
     struct wire_hello_reply hello;
     if (!connection_leave(self, client_connect(connection_enter(self), &hello, &self->error)))
         return NULL;
-    return Py_BuildValue("NIK", PyBool_FromLong(hello.writable), hello.max_body, (unsigned long long)hello.max_record);
+    return Py_BuildValue("NIK", PyBool_FromLong(hello.writable), hello.max_body,
+                         (unsigned long long)hello.max_record);
 }
 
 static PyMethodDef methods[] = {
