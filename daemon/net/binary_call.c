@@ -6,6 +6,7 @@
 
 #include "daemon/net/binary_encode.h"
 #include "proto/wire_dataset.h"
+#include "proto/wire_files.h"
 
 /* A target, and its error if it fails. */
 #define TARGET_COST (sizeof(struct target) + sizeof(rec_error))
@@ -179,6 +180,18 @@ static rec_status decode_dataset(struct call *call, struct wire_bytes body)
     return status;
 }
 
+static rec_status decode_files(struct call *call, struct wire_bytes body)
+{
+    struct wire_files files;
+    if (!wire_get_files(body, &files))
+        return fail_malformed(&call->request);
+    call->request.files.prefix = text_of(files.prefix);
+    call->request.files.after = text_of(files.after);
+    call->request.files.limit = files.limit;
+    call->request.files.of_staged = call->header.flags & WIRE_FLAG_STAGED;
+    return REC_OK;
+}
+
 static rec_status decode_nothing(struct call *call, struct wire_bytes body)
 {
     return body.size ? fail_malformed(&call->request) : REC_OK;
@@ -201,6 +214,7 @@ static const struct wire_operation {
     [WIRE_DATASET] = {OP_INFO, WIRE_FLAG_PARTIAL | WIRE_FLAG_SHARD_LIST, decode_dataset,
                       encode_dataset},
     [WIRE_PROGRESS] = {OP_PROGRESS, 0, decode_nothing, encode_progress},
+    [WIRE_FILES] = {OP_FILES, WIRE_FLAG_STAGED, decode_files, encode_files},
 };
 
 enum access call_greet(struct call *call, struct wire_bytes body)

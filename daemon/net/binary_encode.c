@@ -1,6 +1,7 @@
 #include "daemon/net/binary_encode.h"
 
 #include "proto/wire_dataset.h"
+#include "proto/wire_files.h"
 
 /* An append is in memory twice for a moment. */
 uint64_t binary_max_body(void)
@@ -75,6 +76,18 @@ size_t encode_dataset(uint8_t *out, const struct request *request)
         const struct manifest_entry *entry = &dataset->manifest->entries[i];
         struct wire_shard shard = {wire_str_of(entry->name), entry->records, entry->digest};
         size += wire_put_shard(out ? out + size : NULL, &shard);
+    }
+    return size;
+}
+
+size_t encode_files(uint8_t *out, const struct request *request)
+{
+    const struct listing *listing = &request->files.listing;
+    struct wire_files_reply reply = {.has_more = listing->more, .count = (uint32_t)listing->count};
+    size_t size = wire_put_files_reply(out, &reply);
+    for (size_t i = 0; i < listing->count; i++) {
+        struct wire_listed file = {wire_str_of(listing->files[i].name), listing->files[i].size};
+        size += wire_put_listed(out ? out + size : NULL, &file);
     }
     return size;
 }
