@@ -1,0 +1,144 @@
+"""recordd.tf.dataset in tf.data and Keras."""
+
+import itertools
+import sys
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import recordd
+from recordd.tf import dataset
+from support.frames import frames, random_payloads
+from support.polling import eventually
+from support.programs import run
+
+
+def numbers(elements):
+    return [int(payload) for element in elements for payload in np.ravel(element)]
+
+
+def save(iterator, folder):
+    return tf.train.Checkpoint(iterator=iterator).write(str(folder / "checkpoint"))
+
+
+def restored(elements, path):
+    iterator = iter(elements)
+    tf.train.Checkpoint(iterator=iterator).read(path).assert_consumed()
+    return iterator
+
+
+def test_in_order_it_stands_in_for_tfrecorddataset(daemon, root):
+    (root / "a").write_bytes(frames([b"", b"\0", b"a\0\0", b"\xff\xfe", *random_payloads(600)]))
+    ours, theirs = dataset(daemon.target("a"), shuffle=False), tf.data.TFRecordDataset(root / "a")
+    assert ours.element_spec == theirs.element_spec
+    assert len(ours) == 604
+    assert list(ours.as_numpy_iterator()) == list(theirs.as_numpy_iterator())
+
+
+@pytest.mark.parametrize(("drops", "sizes", "width"), [(0, [4, 4, 2], None), (1, [4, 4], 4)])
+def test_length_and_shape_are_known(shards, drops, sizes, width):
+    batches = dataset(shards(7, 0, 3), 4, drop_remainder=drops)
+    assert len(batches) == len(sizes)
+    assert batches.element_spec == tf.TensorSpec([width], tf.string)
+    assert [len(batch) for batch in batches] == sizes
+
+
+@pytest.mark.parametrize("batch_size", [None, 4])
+def test_no_records_are_no_elements(shards, batch_size):
+    elements = dataset(shards(0), batch_size)
+    assert (len(elements), list(elements), list(elements.repeat())) == (0, [], [])
+
+
+def test_each_iteration_and_repetition_has_a_new_order(shards):
+    url = shards(60, 40)
+    batches = dataset(url, 16, seed=1)
+    epochs = [numbers(batches) for _ in range(3)]
+    assert all(sorted(epoch) == list(range(100)) for epoch in epochs)
+    assert len({tuple(epoch) for epoch in epochs}) == 3
+    assert numbers(dataset(url, seed=1).repeat(3)) == list(itertools.chain(*epochs))
+    assert numbers(dataset(url, 16, seed=2)) != epochs[0]
+
+
+def test_ranks_share_each_epoch_whatever_their_global_seeds(shards):
+    url = shards(5, 0, 16)
+    ranks = []
+    for rank in range(2):
+        tf.random.set_seed(rank)
+        ranks.append(dataset(url, 4, rank=rank, world_size=2))
+    for _ in range(2):
+        first, second = map(numbers, ranks)
+        assert (len(first), len(second), len({*first, *second})) == (11, 11, 21)
+
+
+def test_batches_are_fetched_before_they_are_asked_for(shards, monkeypatch):
+    source = recordd.open(shards(100))
+    requests, fetch = [], source.__getitems__
+    monkeypatch.setattr(source, "__getitems__", lambda some: requests.append(some) or fetch(some))
+    iterator = iter(dataset(source, 5, prefetch=3))
+    next(iterator)
+    eventually(lambda: len(requests) >= 4, "three more batches")
+    assert {len(indices) for indices in requests} == {5}
+
+
+@pytest.mark.parametrize("batch_size", [None, 4])
+@pytest.mark.parametrize("steps", [0, 1, 5, 7, 20, 23])
+def test_an_iterator_resumes_from_a_checkpoint(shards, tmp_path, batch_size, steps):
+    url = shards(13, 0, 7)
+    whole = numbers(dataset(url, batch_size).repeat(6))
+    iterator = iter(dataset(url, batch_size).repeat(6))
+    seen = numbers(itertools.islice(iterator, steps))
+    resumed = restored(dataset(url, batch_size).repeat(6), save(iterator, tmp_path))
+    assert seen + numbers(resumed) == whole
+
+
+RESUME = """
+import sys, recordd, tensorflow as tf
+iterator = iter(recordd.tf.dataset(sys.argv[1], 4).repeat(3))
+tf.train.Checkpoint(iterator=iterator).read(sys.argv[2])
+print(*(int(payload) for batch in iterator for payload in batch.numpy()))
+"""
+
+
+def test_a_checkpoint_fits_another_process_and_daemon(shards, serve, root, tmp_path):
+    iterator = iter(dataset(shards(60, 40), 4).repeat(3))
+    numbers(itertools.islice(iterator, 30))
+    arguments = f"{serve(root).binary_url}/part@2", save(iterator, tmp_path)
+    printed = run(sys.executable, "-c", RESUME, *arguments, timeout=180).stdout
+    assert list(map(int, printed.split())) == numbers(iterator)
+
+
+@pytest.mark.parametrize("change", [{"url": 401}, {"batch_size": 3}, {"seed": 1}, {"rank": 1}])
+def test_a_checkpoint_of_other_records_or_settings_is_refused(shards, tmp_path, change):
+    settings = {"url": shards(400), "batch_size": 2, "world_size": 2}
+    iterator = iter(dataset(**settings))
+    next(iterator)
+    if "url" in change:
+        change = {"url": shards(change["url"], name="other")}
+    with pytest.raises(tf.errors.OpError, match="checkpoint is for other records or settings"):
+        list(restored(dataset(**settings | change), save(iterator, tmp_path)))
+
+
+def test_damage_is_an_error_and_never_the_end(damaged):
+    with pytest.raises(tf.errors.OpError, match=r"DataLossError.*file 'damaged', record 4"):
+        list(dataset(damaged, 2))
+
+
+def test_skipped_records_are_left_out(damaged):
+    source = recordd.open(damaged, skip_budget=1)
+    for elements in (dataset(source), dataset(source, 1, drop_remainder=True)):
+        assert sorted(numbers(elements)) == [0, 1, 2, 3, 5, 6, 7, 8, 9]
+
+
+def test_keras_learns_from_it(fruit):
+    def parse(batch):
+        features = tf.io.FixedLenFeature([4], tf.float32)
+        label = tf.io.FixedLenFeature([], tf.int64)
+        columns = tf.io.parse_example(batch, {"features": features, "label": label})
+        return columns["features"], columns["label"]
+
+    tf.keras.utils.set_random_seed(0)
+    model = tf.keras.Sequential([tf.keras.layers.Dense(3, "softmax")])
+    model.compile(tf.keras.optimizers.Adam(0.1), "sparse_categorical_crossentropy")
+    losses = model.fit(dataset(fruit, 32).map(parse), epochs=4, verbose=0).history["loss"]
+    assert losses[-1] < losses[0] / 2
