@@ -10,6 +10,7 @@ import appends
 import datasets
 import followers
 import indexing
+import python_suite
 import reads
 from harness import CLIENT_CORE, SERVER_CORE, Settings
 
@@ -19,6 +20,7 @@ SUITES = {
     "followers": followers.run,
     "datasets": datasets.run,
     "indexing": indexing.run,
+    "python": python_suite.run,
 }
 
 
