@@ -23,8 +23,6 @@ SECONDS = scaled(3, 1800)
 SAMPLES = scaled(10, 600)
 PAUSE_S = scaled(0.002, 0.02)
 RECORDS = Numbered.mixed(2000)
-# For each record of the growing log. That much is meant to grow, and is left out.
-INDEX_BYTES = 4.125
 TOKEN = "soak-0123456789abcdef"
 
 
@@ -122,8 +120,7 @@ def test_long_mixed_load_is_right_and_counted_and_does_not_grow(root, serve, tmp
                 tokens.with_suffix(".new").chmod(0o600)
                 tokens.with_suffix(".new").replace(tokens)
                 daemon.process.send_signal(signal.SIGHUP)
-                counted = scrape(daemon)
-                assert counted["checksum_failures_total"] == 0
+                assert scrape(daemon)["checksum_failures_total"] == 0
                 with daemon.connect("http") as http:
                     piece = http.request("GET", "/files/d/a", headers={"Range": f"bytes={number}-"})
                     is_right = piece.body == stream[number:]
@@ -132,9 +129,7 @@ def test_long_mixed_load_is_right_and_counted_and_does_not_grow(root, serve, tmp
                 if wait(jobs, max(left_s, 0), FIRST_EXCEPTION).done:
                     break
                 done_steps = sum(worker.steps for worker in workers)
-                index_size = INDEX_BYTES * counted["records_appended_total"]
-                memory = anonymous_memory(daemon) - index_size
-                samples.append((memory, done_steps, cpu_seconds(daemon)))
+                samples.append((anonymous_memory(daemon), done_steps, cpu_seconds(daemon)))
         finally:
             done.set()
         for job in jobs:
@@ -152,7 +147,7 @@ def test_long_mixed_load_is_right_and_counted_and_does_not_grow(root, serve, tmp
 
     early, late = compare_ends(samples)
     print(
-        f"{samples[-1][1]} requests; from {early[0] / KIB:.0f} KiB, other memory ended at "
+        f"{samples[-1][1]} requests; from {early[0] / KIB:.0f} KiB, memory ended at "
         f"{late[0] / early[0]:.3f}, throughput at {late[1] / max(early[1], 1):.3f}, "
         f"and CPU for a request at {late[2] / early[2]:.3f}"
     )
