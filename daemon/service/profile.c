@@ -81,11 +81,16 @@ static rec_status open_window(uint64_t start, uint64_t end, bool stops_daemon, r
     struct window *window = NULL;
     if (end > start) {
         uint64_t size = size_for(end - start);
-        if (!budget_take(size))
-            return rec_fail(err, size > budget_size() ? REC_TOO_LARGE : REC_BUSY, REC_NO_OFFSET,
+        /* It stays until it is replaced, and must leave room for its JSON and for requests. */
+        if (size > budget_size() / 4)
+            return rec_fail(err, REC_TOO_LARGE, REC_NO_OFFSET,
                             "this profile needs %" PRIu64
-                            " bytes, which --memory cannot spare; narrow its range",
+                            " bytes, and may have a quarter of --memory; narrow its range",
                             size);
+        if (!budget_take(size))
+            return rec_fail(
+                err, REC_BUSY, REC_NO_OFFSET,
+                "other requests hold the memory that this profile needs; retry shortly");
         window = must_zalloc(size);
         *window = (struct window){.start = start,
                                   .end = end,
@@ -193,15 +198,17 @@ static void conclude(struct task *task)
 {
     struct window *window = CONTAINER_OF(task, struct window, conclusion);
     save(window);
-    if (window->stops_daemon)
-        kill(getpid(), SIGTERM);
     window_unref(window);
 }
 
 void profile_sent(struct request *request)
 {
     struct ticket *ticket = CONTAINER_OF(request->timeline, struct ticket, entry.timeline);
-    if (hand_in(ticket, true) == 0)
+    bool is_last = hand_in(ticket, true) == 0;
+    /* Now, while the signal is handled: after the save, another stop may have made it fatal. */
+    if (is_last && ticket->window->stops_daemon)
+        raise(SIGTERM);
+    if (is_last)
         pool_post(POOL_READ, &ticket->window->conclusion, conclude);
     else
         window_unref(ticket->window);

@@ -2,13 +2,14 @@
 
 import itertools
 import json
+import os
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import pytest
 
 from support.client import refused
-from support.frames import A, B, C, gzipped
+from support.frames import A, B, C, frames, gzipped
 from support.polling import eventually
 from support.programs import RECORDD, run
 
@@ -147,6 +148,28 @@ def test_daemon_saves_the_profile_and_exits_after_the_last_reply(root, serve, tm
         assert [client.get("f", index=0) for _ in range(6)] == [b"aaaa"] * 6
     daemon.wait_for_clean_exit()
     assert numbers(requests_in(saved.read_text())) == [3, 4, 5]
+
+
+def test_stop_during_the_save_is_still_clean(root, serve, tmp_path):
+    pipe = tmp_path / "pipe"
+    os.mkfifo(pipe)
+    daemon = serve("--profile-range", "0:1", "--profile-out", pipe, "--profile-exit", root)
+    daemon.connect("tcp").start_read("f", index=3, wait=60)
+    eventually(lambda: any(f["followers"] for f in daemon.report("/trace")["files"]), "the wait")
+    daemon.process.terminate()
+    eventually(lambda: not daemon.sockets(), "the daemon to drain")
+    assert numbers(requests_in(pipe.read_text())) == [0]
+    daemon.wait_for_clean_exit()
+
+
+def test_window_leaves_memory_for_requests_and_for_the_next_window(root, serve):
+    (root / "large").write_bytes(frames([bytes(5_000_000)]))
+    http = serve("--memory", "8M", root).connect("http")
+    with refused("too_large", saying="a quarter of --memory"):
+        start(http, 0, 15_000)
+    start(http, 0, 4_000)
+    start(http, 0, 4_000)
+    assert len(http.get("large", index=0)) == 5_000_000
 
 
 def test_empty_range_never_exits(root, serve):
