@@ -7,6 +7,7 @@ import pytest
 from support.client import refused
 from support.frames import CODECS, flipped, frames, offsets
 from support.graphs import field, varint
+from support.polling import eventually
 from support.programs import recordctl
 
 
@@ -115,3 +116,33 @@ def test_payload_that_would_swell_past_the_budget_is_too_large(root, serve):
     with refused("too_large", saying="--memory"):
         http.request("GET", "/records?file=g&index=0&format=json&type=event").expect(200)
     assert number_in(http.json("/records?file=f&index=3&format=json")) == 7
+
+
+@pytest.mark.parametrize(
+    "payload",
+    [b"\xff" * 5_000_000, field(3, "x" * 3_300_000), field(3, "x" * 3_300_000) + bytes(3_000_000)],
+    ids=["output", "both", "unpacking"],
+)
+def test_record_that_fits_only_undecoded_is_not_told_to_retry(root, serve, payload):
+    (root / "tfevents").write_bytes(frames([payload]))
+    http = serve("--memory", "8M", root).connect("http")
+    assert http.get("tfevents", index=0) == payload
+    with refused("too_large", saying="--memory"):
+        http.request("GET", "/records?file=tfevents&index=0&format=json").expect(200)
+
+
+def test_batch_of_any_size_is_answered_or_too_large_on_an_idle_daemon(root, serve):
+    (root / "g").write_bytes(frames([b"\xff" * 100_000]))
+    http = serve("--memory", "8M", root).connect("http")
+    statuses = []
+    for count in range(10, 90, 5):
+        body = json.dumps({"indices": [0] * count})
+
+        def status_unless_busy(body=body):
+            status = http.request("POST", "/records/batch?file=g&format=json", body).status
+            return status != 503 and status
+
+        # The loop keeps the last request's buffers for a moment.
+        statuses.append(eventually(status_unless_busy, f"an answer to {count} items"))
+    assert statuses == sorted(statuses)
+    assert {*statuses} == {200, 413}

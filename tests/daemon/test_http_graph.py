@@ -36,6 +36,17 @@ def test_last_graph_of_a_log_larger_than_the_memory(root, serve):
     assert [op["name"] for op in info["ops"]] == ["last"]
 
 
+def test_graph_whose_json_cannot_fit_is_not_told_to_retry(root, serve):
+    dump = graphs.Dump()
+    path = "/" + "p" * 2000
+    dump.source(path, "x = 1")
+    for number in range(500):
+        dump.op(f"op{number}", "NoOp", traceback=[(path, 1)] * 10)
+    name = dump.write(root).name
+    with refused("too_large", saying="its JSON"):
+        graph_of(serve("--memory", "8M", root).connect("http"), name)
+
+
 @pytest.mark.parametrize("content", [b"", A, graphs.event_file()])
 def test_no_graph_gives_no_ops(root, http, content):
     (root / "f").write_bytes(content)
