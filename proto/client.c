@@ -79,6 +79,11 @@ bool client_is_connected(const struct client *client)
     return client->fd >= 0 && transport_is_quiet(client->fd);
 }
 
+const char *client_address(const struct client *client)
+{
+    return client->address;
+}
+
 const char *client_error_file(const struct client *client)
 {
     return client->error_file;

@@ -5,8 +5,9 @@
  *   client at a time.
  * - Results point into the client, and are valid until the next call on it.
  * - Every frame has passed both checksums. One that arrives damaged is REC_DATA_LOSS.
- * - A connection that is refused, cut or too slow, or that breaks the protocol, is REC_IO_ERROR
- *   with sys_errno set, and never a clean end. Errors that the server sends have no sys_errno.
+ * - A connection that is refused, cut or too slow, or that damages a request or breaks the
+ *   protocol, is REC_IO_ERROR with sys_errno set, and never a clean end. Errors that the server
+ *   sends have no sys_errno.
  * - After either kind of failure the connection is closed, and the next call makes a new one.
  *   No request is ever sent twice.
  */
@@ -49,6 +50,8 @@ void client_set_deadlines(struct client *client, uint64_t connect_ms, uint64_t c
 rec_status client_connect(struct client *client, struct wire_hello_reply *limits, rec_error *err);
 /* False if the next call would have to connect. */
 bool client_is_connected(const struct client *client);
+/* The one of its addresses that it is connected to. */
+const char *client_address(const struct client *client);
 /* Closes only this process's descriptor, so a forked child can let go of its parent's socket. */
 void client_disconnect(struct client *client);
 /* The file that the server named in the last call's error or first failed item; else "". */

@@ -60,7 +60,22 @@ rec_status exchange_prepare(struct client *client, size_t size, rec_error *err)
     return status;
 }
 
-static rec_status send_request(struct client *client, const struct exchange *exchange, uint64_t id,
+static struct wire_header header_of(struct client *client, const struct exchange *exchange,
+                                    uint32_t length)
+{
+    struct wire_header header = {
+        .length = length, .op = exchange->op, .flags = exchange->flags, .id = HELLO_ID};
+    if (exchange->op == WIRE_HELLO)
+        return header;
+    header.flags |= WIRE_FLAG_CHECKED;
+    uint32_t of_fields =
+        wire_checksum(&header, (struct wire_bytes){client->request.data, client->request.size});
+    header.id = ++client->last_id << 32 |
+                rec_crc32c(of_fields, exchange->frames.data, exchange->frames.size);
+    return header;
+}
+
+static rec_status send_request(struct client *client, const struct exchange *exchange, uint64_t *id,
                                rec_error *err)
 {
     size_t length = client->request.size + exchange->frames.size;
@@ -70,10 +85,10 @@ static rec_status send_request(struct client *client, const struct exchange *exc
                         "the request has %zu bytes, and %s takes at most %zu", length,
                         client->address, limit);
 
+    struct wire_header fields = header_of(client, exchange, length);
+    *id = fields.id;
     uint8_t header[WIRE_HEADER_SIZE];
-    wire_put_header(header,
-                    &(struct wire_header){
-                        .length = length, .op = exchange->op, .flags = exchange->flags, .id = id});
+    wire_put_header(header, &fields);
     struct iovec parts[] = {
         {WIRE_MAGIC, exchange->op == WIRE_HELLO ? WIRE_MAGIC_SIZE : 0},
         {header, sizeof header},
@@ -133,6 +148,12 @@ static const char *header_fault(const struct wire_header *header, const struct e
     return NULL;
 }
 
+static bool reports_damage(const struct wire_header *header, uint64_t id)
+{
+    return header->id == id && header->status == REC_BAD_REQUEST &&
+           header->flags == WIRE_FLAG_DAMAGED;
+}
+
 static rec_status receive_reply(struct client *client, struct exchange *exchange, uint64_t id,
                                 rec_error *err)
 {
@@ -146,6 +167,13 @@ static rec_status receive_reply(struct client *client, struct exchange *exchange
 
     struct wire_header header;
     wire_get_header(client->reply.data + start, &header);
+    if (reports_damage(&header, id)) {
+        exchange->sent = false;
+        rec_fail(err, REC_IO_ERROR, REC_NO_OFFSET,
+                 "a request reached %s with a wrong checksum, and was ignored; try again",
+                 client->address);
+        return disconnect_with(client, EBADMSG, err);
+    }
     const char *fault = header_fault(&header, exchange, id);
     if (fault)
         return exchange_bad_reply(client, fault, err);
@@ -168,8 +196,8 @@ static rec_status receive_reply(struct client *client, struct exchange *exchange
 
 rec_status exchange_run(struct client *client, struct exchange *exchange, rec_error *err)
 {
-    uint64_t id = exchange->op == WIRE_HELLO ? HELLO_ID : ++client->last_id;
-    rec_status status = send_request(client, exchange, id, err);
+    uint64_t id = 0;
+    rec_status status = send_request(client, exchange, &id, err);
     exchange->sent = status == REC_OK;
     return exchange->sent ? receive_reply(client, exchange, id, err) : status;
 }

@@ -38,7 +38,7 @@ struct exchange {
     uint64_t deadline;
     bool may_be_duplicate;   /* whether a reply can rightly be marked so */
     bool is_duplicate;       /* set on success */
-    bool sent;               /* set once the whole request has left */
+    bool sent;               /* set if the server may have got the whole request, unharmed */
     struct wire_bytes reply; /* set on success */
 };
 

@@ -40,6 +40,13 @@ void wire_get_header(const uint8_t *in, struct wire_header *header)
     header->id = get_le64(in + 8);
 }
 
+uint32_t wire_checksum(const struct wire_header *header, struct wire_bytes body)
+{
+    uint8_t bytes[WIRE_HEADER_SIZE];
+    wire_put_header(bytes, header);
+    return rec_crc32c(rec_crc32c(0, bytes, sizeof bytes - sizeof header->id), body.data, body.size);
+}
+
 static void put_error(struct encoder *to, const struct wire_error *error)
 {
     put_int(to, error->offset, 8);

@@ -24,6 +24,10 @@
 #define WIRE_FLAG_STAGED 4
 /* Of the replies to APPEND and PUBLISH. */
 #define WIRE_FLAG_DUPLICATE 1
+/* Of any request but HELLO: the low half of its id is its wire_checksum(). */
+#define WIRE_FLAG_CHECKED 0x4000
+/* Of the refusal of such a request, if that is not so. */
+#define WIRE_FLAG_DAMAGED 0x4000
 
 enum wire_op {
     WIRE_HELLO = 1,
@@ -66,6 +70,8 @@ struct wire_header {
 };
 void wire_put_header(uint8_t *out, const struct wire_header *header);
 void wire_get_header(const uint8_t *in, struct wire_header *header);
+/* Of a header without its id, and of a body, which rec_crc32c() can continue. */
+uint32_t wire_checksum(const struct wire_header *header, struct wire_bytes body);
 
 struct wire_error {
     uint64_t offset;

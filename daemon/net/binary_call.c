@@ -4,7 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/net/binary_connection.h"
 #include "daemon/net/binary_encode.h"
+#include "daemon/service/metrics.h"
 #include "proto/wire_dataset.h"
 #include "proto/wire_files.h"
 
@@ -244,11 +246,18 @@ rec_status call_decode(struct call *call, enum access access, struct wire_bytes 
 {
     const struct wire_header *header = &call->header;
     struct request *request = &call->request;
+    if (header->flags & WIRE_FLAG_CHECKED && (uint32_t)header->id != wire_checksum(header, body)) {
+        /* The length may be wrong too, and then what follows is not a message. */
+        call->connection->stage = REFUSED;
+        call->is_damaged = true;
+        return rec_fail(&request->error, REC_BAD_REQUEST, REC_NO_OFFSET,
+                        "the request does not match its checksum; connect again, and repeat it");
+    }
     if (header->op >= COUNT_OF(wire_operations) || !wire_operations[header->op].decode)
         return rec_fail(&request->error, REC_BAD_REQUEST, REC_NO_OFFSET,
                         "op %u is unknown, or not allowed here", header->op);
     const struct wire_operation *operation = &wire_operations[header->op];
-    if (header->status || (header->flags & ~operation->flags))
+    if (header->status || (header->flags & ~(operation->flags | WIRE_FLAG_CHECKED)))
         return rec_fail(&request->error, REC_BAD_REQUEST, REC_NO_OFFSET,
                         "the header has a status, or a flag that op %u does not know", header->op);
     request_init(request, operation->op, access);
@@ -259,6 +268,8 @@ rec_status call_decode(struct call *call, enum access access, struct wire_bytes 
         status = operation->decode(call, body);
     if (status == REC_OK)
         status = bufs_hold(&call->held, request->target_count * TARGET_COST, &request->error);
+    if (status != REC_OK)
+        metrics_count(request->op, status);
     return status;
 }
 
@@ -287,12 +298,14 @@ void call_encode(struct call *call, rec_status status)
     bool is_duplicate = status == REC_OK &&
                         (request->op == OP_APPEND || request->op == OP_PUBLISH) &&
                         request->write.change.append.is_duplicate;
+    uint16_t flags =
+        (is_duplicate ? WIRE_FLAG_DUPLICATE : 0) | (call->is_damaged ? WIRE_FLAG_DAMAGED : 0);
     if (status == REC_OK)
         call->frames = (struct wire_bytes){request->data.data, request->data.size};
     wire_put_header(call->head.data,
                     &(struct wire_header){.length = (uint32_t)(size + call->frames.size),
                                           .op = call->header.op,
                                           .status = status,
-                                          .flags = is_duplicate ? WIRE_FLAG_DUPLICATE : 0,
+                                          .flags = flags,
                                           .id = call->header.id});
 }

@@ -11,6 +11,7 @@ struct call {
     uint64_t weight;           /* what it has added to the connection's */
     uint64_t held;             /* of the budget, beside its buffers */
     bool is_abandoned;         /* another call has answered in its place */
+    bool is_damaged;           /* the request did not match its checksum */
     struct wire_header header; /* of the request */
     /* The reply is these two, in order. `frames` lies in request.data. */
     struct buf head;

@@ -159,6 +159,8 @@ class _Retry:
         if _may_pass(failure) or not _is_about_records(failure):
             daemon.avoided_until = now + max(1, _AVOIDANCE * (now - self._attempted))
         if _may_pass(failure):
+            if isinstance(failure, BusyError) and self._refusal is None:
+                self._connect_timeout = math.inf  # Somebody listens.
             if failure.errno == errno.ETIMEDOUT:
                 self._note_stall(daemon)
             return

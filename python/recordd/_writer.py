@@ -18,6 +18,13 @@ _MAX_BATCH_BYTES = 16 << 20
 _REQUEST_OVERHEAD = 256
 
 
+def _size_of(record: bytes | bytearray | memoryview) -> int:
+    view = memoryview(record)
+    if view.format == "O":
+        raise TypeError("an array of objects is not a record; write each of its items")
+    return view.nbytes
+
+
 class _Batches:
     """A writer's state, apart from it so that it can still be flushed when the writer is gone."""
 
@@ -129,7 +136,7 @@ class Writer:
 
     def write(self, record: bytes | bytearray | memoryview) -> None:
         """If it raises, `record` was not taken."""
-        size = len(record) if type(record) is bytes else memoryview(record).nbytes
+        size = len(record) if type(record) is bytes else _size_of(record)
         batches = self._own_batches()
         if size > self._max_record:
             raise TooLargeError(

@@ -18,6 +18,8 @@ from support.frames import A, flipped, frames
 from support.polling import DEADLINE_S, LONG_S, eventually
 from support.proxy import cut, flip, sound, stall
 
+BUSY = 13
+
 
 @pytest.fixture
 def nobody():
@@ -89,6 +91,25 @@ def test_no_flipped_bit_in_a_reply_gives_a_wrong_record(proxy, root):
         proxy.faults.append(flip(position))
         assert ds.__getitems__([1, 0]) == [b"cd", b"ab"], position
     assert ds.skipped == {}
+
+
+def test_no_flipped_bit_in_a_request_gives_a_wrong_record(proxy, payloads):
+    ds = recordd.open(proxy.target("t@3"), skip_budget=1)
+    # From the fourth byte on: a longer length is a stall.
+    for position in range(4, 16 + 19 + 2 * 11):
+        proxy.request_faults.append(flip(position))
+        assert ds.__getitems__([1, 0]) == [payloads[1], payloads[0]], position
+        assert not proxy.request_faults
+    assert ds.skipped == {}
+
+
+def test_opening_waits_for_a_daemon_that_is_busy(proxy, payloads):
+    def busy(reply):
+        error = b"\xff" * 16 + bytes(4)
+        return struct.pack("<IBBH", len(error), reply[4], BUSY, 0) + reply[8:16] + error, True
+
+    proxy.faults.extend([busy] * 2)
+    assert len(recordd.open(proxy.target("t@3"), connect_timeout=0)) == 100
 
 
 def test_damage_on_the_way_is_never_skipped(proxy, payloads):

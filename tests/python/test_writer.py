@@ -17,7 +17,7 @@ from support.faults import KILL
 from support.frames import A, B, random_payloads, stored_payloads
 from support.polling import DEADLINE_S
 from support.programs import run
-from support.proxy import cut, sound
+from support.proxy import cut, flip, sound
 
 
 @pytest.mark.parametrize("name", ["new/log", "log.gz"])
@@ -41,6 +41,8 @@ def test_any_buffer_is_copied_as_it_was(daemon, root):
         writer.write(np.array([1, 2], "<u2"))
         with pytest.raises(TypeError):
             writer.write("text")
+        with pytest.raises(TypeError, match="array of objects"):
+            writer.write(np.array([b"its buffer holds a pointer"], object))
         writer.flush()
         assert stored_payloads(root / "log") == [b"before", b"\1\0\2\0"]
 
@@ -53,6 +55,21 @@ def test_a_lost_reply_duplicates_nothing(proxy, root):
             writer.flush()
     assert proxy.requests == 9
     assert stored_payloads(root / "log") == [b"0", b"1", b"2"]
+
+
+def test_a_request_that_is_damaged_on_the_way_is_stored_once_and_in_its_file(proxy, root):
+    # The op, the flags, the id, the name, the producer, the sequence, and each part of the frame.
+    flips = [flip(position, 1) for position in (4, 6, 8, 12, 18, 40, 62, 70, -5, -1)]
+    flips.append(lambda request: (bytes([request[0] - 17]) + request[1:], True))
+    payloads = [b"%c" % number for number in range(len(flips))]
+    with recordd.Writer(proxy.target("log")) as writer:
+        for payload, fault in zip(payloads, flips, strict=True):
+            proxy.request_faults.append(fault)
+            writer.write(payload)
+            writer.flush()
+    assert proxy.requests == 2 * len(flips)
+    assert [path.name for path in root.iterdir()] == ["log"]
+    assert stored_payloads(root / "log") == payloads
 
 
 @pytest.mark.parametrize(("call", "after_bytes"), [("write", 30), ("sync", 0)])

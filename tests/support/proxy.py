@@ -1,4 +1,4 @@
-"""Relays the binary protocol to a daemon of the test's own, and spoils chosen replies."""
+"""Relays the binary protocol to a daemon of the test's own, and spoils chosen messages."""
 
 import collections
 import contextlib
@@ -9,12 +9,12 @@ import threading
 MAGIC_SIZE, HEADER_SIZE = 4, 16
 
 
-def flip(position):
-    """Changes one bit of the reply, at that byte."""
+def flip(position, bit=0x10):
+    """Changes one bit of the message, at that byte."""
 
-    def fault(reply):
-        changed = bytearray(reply)
-        changed[position] ^= 0x10
+    def fault(message):
+        changed = bytearray(message)
+        changed[position] ^= bit
         return changed, True
 
     return fault
@@ -55,7 +55,10 @@ class _Relay(socketserver.StreamRequestHandler):
             self.wfile.write(_message(replies, MAGIC_SIZE))
             goes_on = True
             while goes_on:
-                daemon.sendall(_message(self.rfile))
+                request = _message(self.rfile)
+                if proxy.request_faults:
+                    request, _ = proxy.request_faults.popleft()(request)
+                daemon.sendall(request)
                 reply = _message(replies)
                 proxy.requests += 1
                 fault = proxy.faults.popleft() if proxy.faults else proxy.default
@@ -64,7 +67,8 @@ class _Relay(socketserver.StreamRequestHandler):
 
 
 class Proxy(socketserver.ThreadingTCPServer):
-    """Each reply but HELLO's gets the next of `faults`, or else `default`."""
+    """Each reply but HELLO's gets the next of `faults`, or else `default`. Each request but
+    HELLO gets the next of `request_faults`, if there is one."""
 
     daemon_threads = True
 
@@ -72,6 +76,7 @@ class Proxy(socketserver.ThreadingTCPServer):
         super().__init__(("127.0.0.1", 0), _Relay)
         self.upstream = daemon.addresses["tcp"]
         self.faults = collections.deque()
+        self.request_faults = collections.deque()
         self.default = sound
         self.requests = 0
         self.address = "{}:{}".format(*self.server_address)

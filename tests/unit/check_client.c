@@ -108,6 +108,12 @@ static bool serve_request(int fd)
     wire_get_header(bytes, &header);
     if (header.length > ROOM || !receive_all(fd, bytes, header.length))
         return false;
+    if (header.op != WIRE_HELLO) {
+        uint32_t checksum = wire_checksum(&header, (struct wire_bytes){bytes, header.length});
+        if (!(header.flags & WIRE_FLAG_CHECKED) || (uint32_t)header.id != checksum)
+            return false;
+        header.flags &= ~WIRE_FLAG_CHECKED;
+    }
 
     pthread_mutex_lock(&peer.lock);
     struct script script = peer.script;
