@@ -1,4 +1,4 @@
-/* progress.h: how far all the indexing that is under way has come. From any thread. */
+/* progress.h: how far all the indexing and inflating under way has come. From any thread. */
 #ifndef DAEMON_PROGRESS_H
 #define DAEMON_PROGRESS_H
 

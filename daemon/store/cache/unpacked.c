@@ -6,6 +6,7 @@
 #include "daemon/base/pool.h"
 #include "daemon/store/cache/cursors.h"
 #include "daemon/store/indexer.h"
+#include "daemon/store/progress.h"
 
 /* Each holds an inflater of over half a MiB, so the others wait until one has ended. */
 #define MAX_PASSES 16
@@ -163,6 +164,20 @@ static bool inflate_slice(struct unpacked *unpacked, uint64_t stream_size, bool 
     return status == REC_OK || status == REC_STALE;
 }
 
+/* Called with the lock held. `files` is 1 as a pass starts, and -1 as it ends. */
+static void count_progress(struct unpacked *unpacked, int files)
+{
+    uint64_t reached = unpacked->is_copying ? unpacked->copy.end : unpacked->explored;
+    uint64_t left = 0;
+    /* Progress is in stored bytes, which are taken to be spread evenly over the stream. */
+    if (files >= 0 && reached < unpacked->stream_size)
+        left = (uint64_t)((double)unpacked->file_size *
+                          (1 - (double)reached / (double)unpacked->stream_size));
+    uint64_t done = unpacked->counted_size - min_u64(unpacked->counted_size, left);
+    progress_add(files, (int64_t)done, (int64_t)(done + left - unpacked->counted_size));
+    unpacked->counted_size = left;
+}
+
 static void run_slice(struct task *task);
 
 /* Called with the lock held. */
@@ -195,6 +210,7 @@ static void run_slice(struct task *task)
 
     pthread_mutex_lock(&all.lock);
     goes_on |= stream_size < unpacked->stream_size && !indexer_is_stopping();
+    count_progress(unpacked, goes_on ? 0 : -1);
     LIST_EACH(node, &unpacked->waiters) {
         struct unpack_waiter *waiter = CONTAINER_OF(node, struct unpack_waiter, task.link);
         if (!goes_on || unpacked_reaches(unpacked, waiter->end_offset)) {
@@ -220,6 +236,7 @@ static void start_pass(struct unpacked *unpacked)
     if (unpacked->is_passing)
         return;
     unpacked->is_passing = true;
+    count_progress(unpacked, 1);
     unpacked->refs++;
     unpacked->retry_copy_ns = uv_hrtime() + RETRY_COPY_NS;
     shard_ref(unpacked->shard);

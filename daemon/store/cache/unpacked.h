@@ -32,6 +32,7 @@ struct unpacked {
     uint64_t file_size;
     uint64_t stream_size;
     bool ends_cleanly;
+    uint64_t counted_size; /* what the pass has added to the progress as still to do */
 
     struct shard *shard;
     rec_codec codec;
