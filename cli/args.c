@@ -192,6 +192,14 @@ void args_need_daemon(const struct command *command, const struct args *args)
                     args->target.text, command->name);
 }
 
+void args_need_one_daemon(const struct command *command, const struct args *args)
+{
+    args_need_daemon(command, args);
+    if (args->target.url.daemon_count > 1)
+        args_refuse(command, "%s: bad_request: daemons do not share changes, so name only one",
+                    args->target.text);
+}
+
 struct arg_option args_type_option(struct output_choice *choice)
 {
     return (struct arg_option){

@@ -44,6 +44,8 @@ void args_parse(const struct command *command, const struct arg_option *options,
                 char **words, struct args *args);
 void args_need_no_operands(const struct command *command, const struct args *args);
 void args_need_daemon(const struct command *command, const struct args *args);
+/* For a command that changes a file. */
+void args_need_one_daemon(const struct command *command, const struct args *args);
 /* --type, which args_check_output() refuses beside a format that does not decode. */
 struct arg_option args_type_option(struct output_choice *choice);
 void args_check_output(const struct command *command, struct output_choice choice);

@@ -97,7 +97,7 @@ static int run(int count, char **words)
     };
     struct args args;
     args_parse(&append_command, options, count, words, &args);
-    args_need_daemon(&append_command, &args);
+    args_need_one_daemon(&append_command, &args);
     take_producer(producer, sequence, &request.fields);
     request.fields.file = wire_str_of(args.target.url.file);
 

@@ -99,6 +99,7 @@ static int run(int count, char **words)
     args_need_daemon(&bench_command, &args);
     if (plan.connections > MAX_CONNECTIONS)
         args_refuse(&bench_command, "--connections takes at most %d", MAX_CONNECTIONS);
+    remote_choose(&args.target);
     plan.file.name = wire_str_of(args.target.url.file);
 
     struct client *client = NULL;

@@ -17,7 +17,7 @@ static struct wire_file parse(const struct command *command, int count, char **w
         {0},
     };
     args_parse(command, options, count, words, args);
-    args_need_daemon(command, args);
+    args_need_one_daemon(command, args);
     return (struct wire_file){wire_str_of(args->target.url.file), generation};
 }
 

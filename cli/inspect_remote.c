@@ -160,11 +160,13 @@ static rec_status inspect(struct plan *plan, struct client *client, rec_error *e
 
 void inspect_remote(const struct target_spec *spec, struct findings *all)
 {
-    struct plan plan = {.spec = spec, .all = all};
+    struct target_spec chosen = *spec;
+    remote_choose(&chosen);
+    struct plan plan = {.spec = &chosen, .all = all};
     struct client *client = NULL;
     rec_error err;
-    rec_status status = remote_client_new(spec, &client, &err);
-    progress_watch(spec);
+    rec_status status = remote_client_new(&chosen, &client, &err);
+    progress_watch(&chosen);
     if (status == REC_OK)
         status = inspect(&plan, client, &err);
     progress_stop();

@@ -4,6 +4,7 @@
 #include "cli/progress.h"
 #include "cli/remote_set.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 /* Long, because a request may wait while a large file is indexed. */
@@ -32,6 +33,18 @@ rec_status remote_client_new(const struct target_spec *spec, struct client **cli
     return client_new(spec->url.address, &options, client, err);
 }
 
+void remote_choose(struct target_spec *spec)
+{
+    struct client *client;
+    if (spec->url.daemon_count == 1 || remote_client_new(spec, &client, NULL) != REC_OK)
+        return;
+    if (client_connect(client, NULL, NULL) == REC_OK) {
+        snprintf(spec->url.address, sizeof spec->url.address, "%s", client_address(client));
+        spec->url.daemon_count = 1;
+    }
+    client_free(client);
+}
+
 const char *remote_name(const struct target_spec *spec, const struct client *client)
 {
     if (client && *client_error_file(client))
@@ -53,20 +66,78 @@ static rec_status pin_set(struct remote *remote, const struct wire_dataset_reply
     return remote_shards_init(&remote->shards, set, err);
 }
 
-/* With --partial, even a file is opened as a data set. */
-static rec_status prepare(struct remote *remote, rec_error *err)
+/* Whether the failure is the daemon's or the connection's, so that another may do better. */
+static bool is_lost(const struct remote *remote, rec_status status)
 {
+    return status == REC_BUSY || (status != REC_OK && !client_is_connected(remote->client));
+}
+
+static rec_status open_set(struct remote *remote, struct wire_dataset_reply *set, rec_error *err)
+{
+    for (size_t left = remote->spec->url.daemon_count;; client_disconnect(remote->client)) {
+        /* This tries every daemon by itself. */
+        rec_status status = client_connect(remote->client, NULL, err);
+        if (status != REC_OK)
+            return status;
+        status = remote_set_open(remote->spec, remote->client, set, err);
+        if (!is_lost(remote, status) || --left == 0)
+            return status;
+    }
+}
+
+/* A generation means nothing to another daemon. */
+static rec_status keep_to_one_daemon(struct remote *remote, rec_error *err)
+{
+    struct target_spec chosen = *remote->spec;
+    remote_choose(&chosen);
+    client_free(remote->client);
+    remote->client = NULL;
+    return remote_client_new(&chosen, &remote->client, err);
+}
+
+/*
+ * With --partial, even a file is opened as a data set. With several daemons it is too, unless it is
+ * damaged or `needs_offsets`, since they agree on snapshots.
+ */
+static rec_status prepare(struct remote *remote, bool needs_offsets, rec_error *err)
+{
+    const struct target_spec *spec = remote->spec;
     if (remote->file.generation != 0)
         return REC_OK;
-    progress_watch(remote->spec);
-    if (!remote->spec->partial)
+    progress_watch(spec);
+    if (!spec->partial && spec->url.daemon_count == 1)
         return REC_OK;
+    if (!spec->partial && needs_offsets)
+        return keep_to_one_daemon(remote, err);
     struct wire_dataset_reply set;
-    rec_status status = remote_set_open(remote->spec, remote->client, &set, err);
+    rec_status status = open_set(remote, &set, err);
+    if (!spec->partial && status != REC_OK && !is_lost(remote, status))
+        return keep_to_one_daemon(remote, err);
     progress_stop();
     if (status == REC_OK)
         status = pin_set(remote, &set, err);
     return name_failure(remote, status);
+}
+
+/*
+ * Follows each request for a data set, and tells whether to repeat it because a daemon of the list
+ * has now accepted the snapshot. *tries starts at 0.
+ */
+static bool failed_over(struct remote *remote, rec_status status, size_t *tries)
+{
+    size_t count = remote->spec->url.daemon_count;
+    if (count == 1 || (status != REC_STALE && !is_lost(remote, status)))
+        return false;
+    /* A connection that was closed between two requests has been replaced already. */
+    for (bool is_next = status != REC_STALE; ++*tries <= count; is_next = true) {
+        if (is_next)
+            client_disconnect(remote->client);
+        rec_error ignored;
+        if (remote_shards_present(&remote->shards, &remote->file, remote->client, &ignored) ==
+            REC_OK)
+            return true;
+    }
+    return false;
 }
 
 /* Follows each request, and tells whether to repeat it because the target is a data set. */
@@ -91,7 +162,7 @@ static rec_status remote_measure(struct target *target, struct target_extent *ex
 {
     struct remote *remote = (struct remote *)target;
     struct wire_info_reply info = {0};
-    rec_status status = prepare(remote, err);
+    rec_status status = prepare(remote, false, err);
     if (status == REC_OK && !remote->is_set) {
         status = client_info(remote->client, &remote->file, &info, err);
         became_set(remote, &status, err);
@@ -113,7 +184,7 @@ static rec_status remote_measure(struct target *target, struct target_extent *ex
 static rec_status read_span(struct remote *remote, struct wire_read request, struct wire_span *span,
                             rec_error *err)
 {
-    rec_status status = prepare(remote, err);
+    rec_status status = prepare(remote, request.by == WIRE_BY_OFFSET && request.position != 0, err);
     if (status == REC_OK && !remote->is_set) {
         status = client_read(remote->client, &request, span, err);
         if (!became_set(remote, &status, err))
@@ -123,7 +194,13 @@ static rec_status read_span(struct remote *remote, struct wire_read request, str
         status = target_check_set_position((struct position){request.by, request.position}, err);
     request.file = remote->file;
     request.by = WIRE_BY_INDEX;
-    return status == REC_OK ? client_dataset_read(remote->client, 0, &request, span, err) : status;
+    if (status != REC_OK)
+        return status;
+    size_t tries = 0;
+    do
+        status = client_dataset_read(remote->client, 0, &request, span, err);
+    while (failed_over(remote, status, &tries));
+    return status;
 }
 
 /* `offset` holds unless the record is the first of a shard, and is moved past it. */
@@ -173,23 +250,35 @@ static rec_status remote_read(struct target *target, struct position from, uint6
     return REC_OK;
 }
 
+/* A target that cannot be opened fails each item, not the request. */
+static rec_status opening_status(rec_status status, const struct client_batch *batch,
+                                 rec_error *err)
+{
+    if (status != REC_OK || batch->generations[0] != 0)
+        return status;
+    *err = batch->first_error;
+    return err->status;
+}
+
 static rec_status read_batch(struct remote *remote, const struct wire_item *items, size_t count,
                              struct client_batch *batch, rec_error *err)
 {
-    rec_status status = prepare(remote, err);
+    rec_status status = prepare(remote, false, err);
     if (status == REC_OK && !remote->is_set) {
         status = client_batch(remote->client, &remote->file, 1, items, count, batch, err);
-        /* A file that cannot be opened fails each item, not the request. */
-        if (status == REC_OK && batch->generations[0] == 0) {
-            *err = batch->first_error;
-            status = err->status;
-        }
+        status = opening_status(status, batch, err);
         if (!became_set(remote, &status, err))
             return status;
     }
     if (status != REC_OK)
         return status;
-    return client_dataset_batch(remote->client, 0, &remote->file, 1, items, count, batch, err);
+    size_t tries = 0;
+    do {
+        status =
+            client_dataset_batch(remote->client, 0, &remote->file, 1, items, count, batch, err);
+        status = opening_status(status, batch, err);
+    } while (failed_over(remote, status, &tries));
+    return status;
 }
 
 /* Reads the first *count of `indexes`, lowering *count while the daemon finds that too much. */

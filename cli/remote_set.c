@@ -49,6 +49,11 @@ rec_status remote_shards_init(struct remote_shards *shards, const struct wire_da
     if (!shards->list)
         return rec_fail(err, REC_BUSY, REC_NO_OFFSET, "out of memory");
     const uint8_t *cursor = set->shards.entries.data;
+    rec_status status = byte_buffer_reserve(&shards->entries, set->shards.entries.size + 1, err);
+    if (status != REC_OK)
+        return status;
+    shards->entries.size = set->shards.entries.size;
+    memcpy(shards->entries.data, cursor, shards->entries.size);
     for (uint64_t start = 0; shards->count < set->shards.count; shards->count++) {
         struct wire_shard shard;
         wire_next_shard(&cursor, &shard);
@@ -66,6 +71,19 @@ void remote_shards_fini(struct remote_shards *shards)
     for (size_t i = 0; i < shards->count; i++)
         free(shards->list[i].path);
     free(shards->list);
+    byte_buffer_fini(&shards->entries);
+}
+
+rec_status remote_shards_present(const struct remote_shards *shards, const struct wire_file *set,
+                                 struct client *client, rec_error *err)
+{
+    struct wire_dataset request = {
+        .spec = set->name,
+        .snapshot = set->generation,
+        .shards = {.count = shards->count, .entries = {shards->entries.data, shards->entries.size}},
+    };
+    struct wire_dataset_reply reply;
+    return client_dataset(client, WIRE_FLAG_SHARD_LIST, &request, &reply, err);
 }
 
 const struct remote_shard *remote_shards_find(const struct remote_shards *shards,

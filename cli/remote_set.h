@@ -6,6 +6,7 @@
 #define CLI_REMOTE_SET_H
 
 #include "cli/target.h"
+#include "proto/buffer.h"
 #include "proto/client_dataset.h"
 
 /* Pins a snapshot of the data set. */
@@ -28,12 +29,16 @@ struct remote_shards {
     struct remote_shard *list;
     size_t count;
     uint64_t records;
+    struct byte_buffer entries; /* as on the wire */
 };
 
 /* Call remote_shards_fini() whatever the result. */
 rec_status remote_shards_init(struct remote_shards *shards, const struct wire_dataset_reply *set,
                               rec_error *err);
 void remote_shards_fini(struct remote_shards *shards);
+/* Has the daemon check its shards against the list, after which it knows the snapshot of `set`. */
+rec_status remote_shards_present(const struct remote_shards *shards, const struct wire_file *set,
+                                 struct client *client, rec_error *err);
 /* The shard that has this record; NULL if there are no shards. */
 const struct remote_shard *remote_shards_find(const struct remote_shards *shards,
                                               uint64_t record_no);

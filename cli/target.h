@@ -77,6 +77,8 @@ rec_status target_check_set_position(struct position position, rec_error *err);
 /* For commands that only a daemon can serve. */
 rec_status remote_client_new(const struct target_spec *spec, struct client **client,
                              rec_error *err);
+/* Narrows a list of daemons to the first that answers, if any does. */
+void remote_choose(struct target_spec *spec);
 /* What to call the file in a message about the last call on `client`, which may be NULL. */
 const char *remote_name(const struct target_spec *spec, const struct client *client);
 

@@ -45,6 +45,18 @@ static const char *decode(const char *text, const char *end, char *out, size_t c
     return NULL;
 }
 
+/* A socket's path may hold commas. Returns what is wrong, or NULL. */
+static const char *count_daemons(struct url *url, bool is_socket)
+{
+    url->daemon_count = 1;
+    for (const char *at = url->address; !is_socket && (at = strchr(at, ',')); at++) {
+        if (at == url->address || at[1] == ',' || at[1] == '\0')
+            return "a host is missing; write recordd://HOST[:PORT],HOST[:PORT]/FILE";
+        url->daemon_count++;
+    }
+    return NULL;
+}
+
 static const char *split(const char *text, struct url *url)
 {
     const char *socket = after("recordd+unix://", text);
@@ -59,11 +71,11 @@ static const char *split(const char *text, struct url *url)
         return "a target has no query or fragment; in a name, write ? as %3F and # as %23";
     if (!socket && memchr(host, '@', (size_t)(slash - host)))
         return "a token goes in RECORDD_TOKEN or --token, not in the URL";
-    if (!socket && memchr(host, ',', (size_t)(slash - host)))
-        return "name one daemon, as in " TCP_FORM;
 
     char *address = stpcpy(url->address, socket ? "unix:" : "");
     const char *fault = decode(host, slash, address, sizeof url->address - strlen(url->address));
+    if (!fault)
+        fault = count_daemons(url, socket != NULL);
     const char *file = *slash ? slash + 1 : slash;
     return fault ? fault : decode(file, file + strlen(file), url->file, sizeof url->file);
 }

@@ -7,7 +7,8 @@
 #include <limits.h>
 
 struct url {
-    char address[512]; /* as address_resolve() takes it */
+    char address[4096]; /* as client_new() takes it */
+    size_t daemon_count;
     char file[PATH_MAX];
 };
 
