@@ -58,8 +58,11 @@ class Follower:
     def __next__(self) -> bytes:
         if not self._ready:
             self._wait()
-        self._latest = payload = self._ready.popleft()
-        self._offset = (self._offset or self._first_offset) + len(payload) + _FRAME_OVERHEAD
+        payload = self._ready[0]
+        end = (self._offset or self._first_offset) + len(payload) + _FRAME_OVERHEAD
+        # No call comes between these, so Ctrl-C cannot either.
+        del self._ready[0]
+        self._latest, self._offset = payload, end
         self._index += 1
         return payload
 

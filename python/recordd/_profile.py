@@ -22,6 +22,7 @@ class _Window:
 
     def __init__(self, path: Path) -> None:
         self.pending: collections.deque[dict[str, Any]] = collections.deque(maxlen=_MAX_PENDING)
+        self.step_ended: float | None = None
         self._path = path
         name = {"name": "process_name", "ph": "M", "pid": os.getpid(), "args": {"name": "python"}}
         path.write_bytes(_START + json.dumps(name).encode() + _END)
@@ -39,9 +40,8 @@ windows: dict[tuple[int, int, object], _Window] = {}
 os.register_at_fork(after_in_child=windows.clear)
 
 
-def record(name: str, category: str, started: float, **details: object) -> None:
-    """Notes what has lasted from `started`, on the monotonic clock, until now."""
-    event = {
+def _event(name: str, category: str, started: float, **details: object) -> dict[str, Any]:
+    return {
         "name": name,
         "cat": category,
         "ph": "X",
@@ -51,6 +51,11 @@ def record(name: str, category: str, started: float, **details: object) -> None:
         "tid": threading.get_native_id(),
         "args": details,
     }
+
+
+def record(name: str, category: str, started: float, **details: object) -> None:
+    """Notes what has lasted from `started`, on the monotonic clock, until now."""
+    event = _event(name, category, started, **details)
     for window in list(windows.values()):
         window.pending.append(event)
 
@@ -67,8 +72,9 @@ def profile_range(
     """Wraps one training step, and yields whether start <= step < end.
 
     From the first such step to the last, this process's waits for daemons are recorded in `path`,
-    by default recordd-profile-PID.json. With `exit_after`, leaving step end - 1 in any way raises
-    SystemExit(0); an exception that this replaces is printed.
+    by default recordd-profile-PID.json. So is the time between steps, in which a loop waits for its
+    next batch. With `exit_after`, leaving step end - 1 in any way raises SystemExit(0); an
+    exception that this replaces is printed.
     """
     key = (start, end, path)
     if not start <= step < end:
@@ -79,6 +85,8 @@ def profile_range(
 
     if key not in windows:
         windows[key] = _Window(Path(path or f"recordd-profile-{os.getpid()}.json").absolute())
+    if (ended := windows[key].step_ended) is not None:
+        windows[key].pending.append(_event("between steps", "input", ended, step=int(step)))
     is_last = step == end - 1
     started = time.monotonic()
     try:
@@ -91,5 +99,6 @@ def profile_range(
         record(f"step {int(step)}", "step", started, step=int(step))
         if window := windows.pop(key, None) if is_last else windows.get(key):
             window.save()
+            window.step_ended = time.monotonic()
         if is_last and exit_after:
             raise SystemExit(0)

@@ -1,6 +1,7 @@
 """recordd.follow."""
 
 import itertools
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -92,3 +93,23 @@ def test_damage_names_the_record_to_start_after(daemon, root):
     with pytest.raises(recordd.DataLossError) as caught:
         next(follower)
     assert list(now(daemon.target("log"), start=caught.value.record + 1)) == [b"cccc"]
+
+
+def test_ctrl_c_within_a_step_loses_no_record(daemon, root):
+    (root / "log").write_bytes(A + B + C)
+    follower = now(daemon.target("log"))
+    got = [next(follower)]
+
+    def interrupt(frame, event, _):
+        """Python handles a signal as a call returns."""
+        if event == "c_return" and frame.f_code.co_name == "__next__":
+            raise KeyboardInterrupt
+
+    sys.setprofile(interrupt)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            next(follower)
+    finally:
+        sys.setprofile(None)
+    resumed = now(daemon.target("log"), cursor=follower.cursor)
+    assert got + list(follower) == got + list(resumed) == [b"aaaa", b"bbbb", b"cccc"]

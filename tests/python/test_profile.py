@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import time
 
 import pytest
 
@@ -48,6 +49,18 @@ def test_waits_are_recorded_in_and_between_the_steps(proxy, payloads, tmp_path):
         for outer, inner in zip(*nested, strict=True):
             assert outer["ts"] <= inner["ts"] <= outer["ts"] + outer["dur"] - inner["dur"]
     assert "cut" in retries[0]["args"]["error"]
+
+
+def test_the_wait_for_a_batch_from_elsewhere_is_recorded(tmp_path):
+    path = tmp_path / "trace.json"
+    for step in range(6):
+        time.sleep(0.01)
+        with recordd.profile_range(step, 2, 5, path=path):
+            pass
+    waits, steps = spans(path, "input"), spans(path, "step")
+    assert [wait["args"]["step"] for wait in waits] == [3, 4]
+    for wait, step in zip(waits, steps[1:], strict=True):
+        assert 9_999 < wait["dur"] <= step["ts"] - wait["ts"]
 
 
 @pytest.mark.parametrize("failing_step", [None, 4])
