@@ -12,6 +12,7 @@
 #define MAX_LINE 8192
 #define SECTION "[recordd]"
 #define SPACE " \t"
+#define NO_BREAK_SPACE "\xc2\xa0" /* as text copied from a web page has */
 
 /* Only Debian's inih has this setting. Elsewhere a line may have 199 bytes. */
 extern int ini_max_line __attribute__((weak)); /* NOLINT(readability-redundant-declaration) */
@@ -49,6 +50,8 @@ static char *next_line(char *into, int capacity, void *context)
             continue;
         if (*line == '[') {
             FAULT(reading, "there are no sections but " SECTION ", which may be left out");
+        } else if (memmem(line, strcspn(line, "\"'#;"), NO_BREAK_SPACE, 2)) {
+            FAULT(reading, "there is a no-break space; type a plain one, or quote the value");
         } else if (snprintf(into, (size_t)capacity, "%s", line) >= capacity) {
             FAULT(reading, "a line may have %d bytes", capacity - 1);
         } else {

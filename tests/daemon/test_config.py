@@ -125,6 +125,7 @@ def test_end_of_a_long_line_is_never_a_key(root, config):
         ('cache-dir = "a', "closing quotation mark"),
         ("config = other", "only on the command line"),
         ("help = yes", "only on the command line"),
+        ("cache-dir =\u00a0/a", "no-break space"),
         ("[disabled]", "no sections"),
         pytest.param("cache-dir = " + "x" * 9000, "a line may have", id="long"),
     ],
