@@ -219,7 +219,7 @@ static const struct wire_operation {
     [WIRE_FILES] = {OP_FILES, WIRE_FLAG_STAGED, decode_files, encode_files},
 };
 
-enum access call_greet(struct call *call, struct wire_bytes body)
+bool call_greet(struct call *call, struct wire_bytes body, struct pass *pass)
 {
     struct request *request = &call->request;
     const struct wire_header *header = &call->header;
@@ -228,18 +228,18 @@ enum access call_greet(struct call *call, struct wire_bytes body)
         !wire_get_hello(body, &hello)) {
         rec_fail(&request->error, REC_BAD_REQUEST, REC_NO_OFFSET,
                  "a connection must start with a valid HELLO");
-        return ACCESS_NONE;
+        return false;
     }
     if (hello.min_version > WIRE_VERSION || hello.max_version < WIRE_VERSION) {
         rec_fail(&request->error, REC_BAD_REQUEST, REC_NO_OFFSET,
                  "this recordd speaks protocol version %d, and the client %u to %u; upgrade the "
                  "older one",
                  WIRE_VERSION, hello.min_version, hello.max_version);
-        return ACCESS_NONE;
+        return false;
     }
-    request->access = access_of(hello.token.text, hello.token.size);
-    return service_admit(OP_READ, request->access, &request->error) == REC_OK ? request->access
-                                                                              : ACCESS_NONE;
+    *pass = access_pass_for(hello.token.text, hello.token.size);
+    request->access = pass->access;
+    return service_admit(OP_READ, request->access, &request->error) == REC_OK;
 }
 
 rec_status call_decode(struct call *call, enum access access, struct wire_bytes body)

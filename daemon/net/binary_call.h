@@ -22,8 +22,8 @@ struct call {
 struct call *call_new(struct connection *connection, const struct wire_header *header);
 void call_free(struct call *call);
 
-/* Answers the first message of a connection. Returns ACCESS_NONE if it is refused. */
-enum access call_greet(struct call *call, struct wire_bytes body);
+/* Answers the first message of a connection. Returns false if it is refused. */
+bool call_greet(struct call *call, struct wire_bytes body, struct pass *pass);
 /* Fills call->request for service_submit(), or else sets its error. */
 rec_status call_decode(struct call *call, enum access access, struct wire_bytes body);
 bool call_is_change(const struct call *call);

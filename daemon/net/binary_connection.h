@@ -21,7 +21,7 @@ struct connection {
     int fd;
     int events;
     enum stage stage;
-    enum access access;
+    struct pass pass;
     struct list link;
     struct list dirty_link;
     struct deadline deadline;

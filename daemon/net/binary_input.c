@@ -28,12 +28,11 @@ static void dispatch(struct call *call, struct wire_bytes body)
         return;
     }
     if (connection->stage == EXPECT_HELLO) {
-        connection->access = call_greet(call, body);
-        connection->stage = connection->access == ACCESS_NONE ? REFUSED : SERVING;
+        connection->stage = call_greet(call, body, &connection->pass) ? SERVING : REFUSED;
         connection_reply(call, connection->stage == REFUSED ? request->error.status : REC_OK);
         return;
     }
-    rec_status status = call_decode(call, connection->access, body);
+    rec_status status = call_decode(call, access_of_pass(&connection->pass), body);
     request->done = connection_answered;
     request->is_hurried = connection->is_hung_up;
     if (status != REC_OK || service_submit(request)) {

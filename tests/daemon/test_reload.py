@@ -47,7 +47,6 @@ def test_tokens_are_added_revoked_and_demoted(daemon, tokens, transport):
         daemon.connect(transport, WRITE_TOKEN).append("f", b"lost")
 
 
-@pytest.mark.parametrize("transport", ["http"])
 def test_open_connections_follow_their_tokens(daemon, tokens, transport):
     reader, writer = (daemon.connect(transport, token) for token in (READ_TOKEN, WRITE_TOKEN))
     writer.append("f", reader.get("f", index=0))
