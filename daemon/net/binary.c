@@ -12,8 +12,7 @@
 #define MAX_UNSENT MIB
 #define MAX_WEIGHT (64 * MIB)
 #define MAX_UNWELCOME 8
-/* With no memory left, a connection still gets a little input, and one call to say `busy` with. */
-#define CONNECTION_COST (sizeof(struct connection) + THRIFTY_READ_SIZE + sizeof(struct call) + KIB)
+#define CONNECTION_COST (sizeof(struct connection) + PREPAID_CALL)
 
 static _Thread_local struct {
     struct list all;
@@ -172,7 +171,7 @@ static void abandon_calls(struct connection *connection)
             continue;
         call->is_abandoned = true;
         call->weight = 0;
-        struct call *stand_in = call_new(connection, &call->header);
+        struct call *stand_in = call_new(connection, &call->header, false);
         connection_reply(stand_in, fail_parting(call, &stand_in->request.error));
     }
     connection->weight = 0;

@@ -13,13 +13,17 @@
 /* A target, and its error if it fails. */
 #define TARGET_COST (sizeof(struct target) + sizeof(rec_error))
 
-struct call *call_new(struct connection *connection, const struct wire_header *header)
+struct call *call_new(struct connection *connection, const struct wire_header *header,
+                      bool is_prepaid)
 {
     struct call *call = must_zalloc(sizeof *call);
     list_init(&call->link);
     call->connection = connection;
     call->header = *header;
-    budget_overdraw(call->held = sizeof *call);
+    if (is_prepaid)
+        call->prepaid = PREPAID_CALL - sizeof *call;
+    else
+        budget_overdraw(call->held = sizeof *call);
     return call;
 }
 
@@ -242,6 +246,13 @@ bool call_greet(struct call *call, struct wire_bytes body, struct pass *pass)
     return service_admit(OP_READ, request->access, &request->error) == REC_OK;
 }
 
+static rec_status hold(struct call *call, uint64_t bytes)
+{
+    uint64_t covered = min_u64(bytes, call->prepaid);
+    call->prepaid -= covered;
+    return bufs_hold(&call->held, bytes - covered, &call->request.error);
+}
+
 rec_status call_decode(struct call *call, enum access access, struct wire_bytes body)
 {
     const struct wire_header *header = &call->header;
@@ -263,11 +274,11 @@ rec_status call_decode(struct call *call, enum access access, struct wire_bytes 
     request_init(request, operation->op, access);
     /* For the names that are copied from the body. An append's frames get a buffer. */
     uint64_t copied = operation->op == OP_APPEND ? min_u64(body.size, PATH_MAX) : 2 * body.size;
-    rec_status status = bufs_hold(&call->held, copied, &request->error);
+    rec_status status = hold(call, copied);
     if (status == REC_OK)
         status = operation->decode(call, body);
     if (status == REC_OK)
-        status = bufs_hold(&call->held, request->target_count * TARGET_COST, &request->error);
+        status = hold(call, request->target_count * TARGET_COST);
     if (status != REC_OK)
         metrics_count(request->op, status);
     return status;

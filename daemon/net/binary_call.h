@@ -10,6 +10,7 @@ struct call {
     struct connection *connection;
     uint64_t weight;           /* what it has added to the connection's */
     uint64_t held;             /* of the budget, beside its buffers */
+    uint64_t prepaid;          /* what it may still hold at its connection's cost */
     bool is_abandoned;         /* another call has answered in its place */
     bool is_damaged;           /* the request did not match its checksum */
     struct wire_header header; /* of the request */
@@ -19,7 +20,11 @@ struct call {
     struct request request;
 };
 
-struct call *call_new(struct connection *connection, const struct wire_header *header);
+/* A connection's cost includes one call with a usual request, so that it can always make that. */
+#define PREPAID_CALL (sizeof(struct call) + KIB)
+
+struct call *call_new(struct connection *connection, const struct wire_header *header,
+                      bool is_prepaid);
 void call_free(struct call *call);
 
 /* Answers the first message of a connection. Returns false if it is refused. */

@@ -5,9 +5,6 @@
 #include "daemon/net/binary_call.h"
 #include "daemon/net/deadline.h"
 
-/* How much input is read at a time when memory is short. */
-#define THRIFTY_READ_SIZE 512
-
 enum stage {
     EXPECT_MAGIC,
     EXPECT_HELLO,

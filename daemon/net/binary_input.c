@@ -8,13 +8,14 @@
 #include "daemon/net/binary_encode.h"
 
 #define READ_SIZE (32 * KIB)
+#define THRIFTY_READ_SIZE 256 /* when memory is short */
 
 static struct call *begin_call(struct connection *connection, const struct wire_header *header)
 {
     connection->call_count++;
     if (connection->deadline.kind == DEADLINE_INPUT)
         deadline_set(&connection->deadline, DEADLINE_NONE);
-    return call_new(connection, header);
+    return call_new(connection, header, connection->call_count == 1);
 }
 
 static void dispatch(struct call *call, struct wire_bytes body)

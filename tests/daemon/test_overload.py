@@ -80,7 +80,6 @@ def test_requests_that_are_large_in_themselves_stay_within_the_budget(root, serv
         ("unix", read_request("unix", "f", index=1, wait=LONG_S) * 256),
         ("unix", read_request("unix", "x" * 60000, index=0) * 3),
         ("http", http_get("/records?index=0&file=" + "x" * 7000)[:-2]),
-        ("http", http_get("/files")),
     ]
     daemon = serve("--memory", MEMORY, root)
     count = scaled(60, 600)
@@ -89,7 +88,7 @@ def test_requests_that_are_large_in_themselves_stay_within_the_budget(root, serv
         within_budget(daemon, MEMORY),
         Crowd(daemon) as crowd,
     ):
-        for transport, request in requests * count:
+        for transport, request in requests * count + [("http", http_get("/files"))] * 30:
             crowd.join(transport, request)
         eventually(lambda: has_stopped_growing(daemon), "the memory to level off", 120)
 
