@@ -2,41 +2,18 @@
  * append_load.c: appends the frames of a file over and over through the binary protocol, with one
  * request in flight on each connection. Like redis-benchmark, it uses one thread.
  */
-#include <errno.h>
 #include <inttypes.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/epoll.h>
-#include <time.h>
 
+#include "bench/link.h"
 #include "cli/histogram.h"
-#include "proto/address.h"
-#include "proto/text.h"
-#include "proto/wire.h"
 
 #define MAX_CONNECTIONS 256
 #define MAX_MESSAGE (1 << 20)
 
 static uint8_t request[MAX_MESSAGE];
 static size_t request_size;
-
-static void require(bool holds, const char *what)
-{
-    if (holds)
-        return;
-    fprintf(stderr, "append_load: cannot %s: %s\n", what, strerror(errno));
-    exit(1);
-}
-
-static uint64_t now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
-}
 
 /* Replies are small, and each is sent in one piece. */
 static void take_reply(int fd)
@@ -47,28 +24,6 @@ static void take_reply(int fd)
     require(size >= WIRE_HEADER_SIZE, "get a reply");
     wire_get_header(reply, &header);
     require(header.status == REC_OK && size == WIRE_HEADER_SIZE + header.length, "append");
-}
-
-static void send_all(int fd, const void *bytes, size_t size)
-{
-    require(send(fd, bytes, size, 0) == (ssize_t)size, "send");
-}
-
-static int connect_to(const struct address *address)
-{
-    int on = 1;
-    uint8_t hello[64];
-    int fd = socket(address->storage.ss_family, SOCK_STREAM, 0);
-    require(connect(fd, (const struct sockaddr *)&address->storage, address->size) == 0, "connect");
-    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    send_all(fd, WIRE_MAGIC, WIRE_MAGIC_SIZE);
-    require(recv(fd, hello, WIRE_MAGIC_SIZE, MSG_WAITALL) == WIRE_MAGIC_SIZE, "be greeted");
-    struct wire_hello versions = {WIRE_VERSION, WIRE_VERSION, wire_str_of(NULL)};
-    size_t size = wire_put_hello(hello + WIRE_HEADER_SIZE, &versions);
-    wire_put_header(hello, &(struct wire_header){.length = (uint32_t)size, .op = WIRE_HELLO});
-    send_all(fd, hello, WIRE_HEADER_SIZE + size);
-    take_reply(fd);
-    return fd;
 }
 
 static void prepare_request(const char *name, const char *frames_path)
@@ -85,23 +40,20 @@ static void prepare_request(const char *name, const char *frames_path)
 
 int main(int argc, char **argv)
 {
-    struct address address;
-    size_t found;
-    uint64_t connections;
-    uint64_t seconds;
-    if (argc != 6 || address_resolve(argv[1], 0, &address, 1, &found, NULL) != REC_OK ||
-        !text_to_u64(argv[4], &connections) || connections > MAX_CONNECTIONS ||
-        !text_to_u64(argv[5], &seconds)) {
+    if (argc != 6) {
         fputs("usage: append_load ADDRESS FILE FRAMES CONNECTIONS SECONDS\n", stderr);
         return 2;
     }
+    struct address address = address_of(argv[1]);
+    uint64_t connections = number_of(argv[4], MAX_CONNECTIONS);
+    uint64_t seconds = number_of(argv[5], 3600);
     prepare_request(argv[2], argv[3]);
     static struct histogram latencies;
     static int fds[MAX_CONNECTIONS];
     static uint64_t sent_ns[MAX_CONNECTIONS];
     int poller = epoll_create1(0);
     for (uint32_t i = 0; i < connections; i++) {
-        fds[i] = connect_to(&address);
+        fds[i] = connect_and_greet(&address);
         epoll_ctl(poller, EPOLL_CTL_ADD, fds[i], &(struct epoll_event){EPOLLIN, {.u32 = i}});
     }
 

@@ -78,8 +78,8 @@ def anonymous_kib(pid: int) -> int:
     return int(Path(f"/proc/{pid}/status").read_text().partition("RssAnon:")[2].split()[0])
 
 
-def make_data(settings: Settings, path: Path, count: int, size: int) -> Path:
-    output_of([str(settings.build / "bench/make_data"), str(path), str(count), str(size)])
+def make_data(settings: Settings, path: Path, count: int, size: int, *shape: str) -> Path:
+    output_of([str(settings.build / "bench/make_data"), str(path), str(count), str(size), *shape])
     return path
 
 
@@ -142,7 +142,9 @@ def compete(
         )
 
 
-def judge(ours: Contender, peer: Contender, target: float, cost: Callable[[Sample], float]) -> None:
+def judge(
+    ours: Contender, peer: Contender, target: float | None, cost: Callable[[Sample], float]
+) -> None:
     ratio = peer.median(cost) / ours.median(cost)
-    verdict = "met" if ratio >= target else "MISSED"
-    print(f"  {ours.name} / {peer.name}: {ratio:.2f}x (target {target}x, {verdict})", flush=True)
+    verdict = f" (target {target}x, {'met' if ratio >= target else 'MISSED'})" if target else ""
+    print(f"  {ours.name} / {peer.name}: {ratio:.2f}x{verdict}", flush=True)

@@ -14,20 +14,32 @@ def save_requests(path: Path, requests: Iterable[bytes]) -> Path:
     return path
 
 
-def wrk(
-    port: int, requests: Path, batch: int, record_size: int, connections: int, seconds: int
-) -> Outcome:
-    """`record_size` is 0 if the replies carry no records."""
+def replay(port: int, requests: Path, connections: int, seconds: int) -> dict[str, float]:
     script = Path(__file__).with_name("replay.lua")
     command = pinned(CLIENT_CORE, "wrk", "-t1", f"-c{connections}", f"-d{seconds}", "--timeout=30")
     report = output_of([*command, "-s", str(script), f"http://127.0.0.1:{port}", str(requests)])
-    totals = json.loads(report.splitlines()[-1])
-    records = totals["requests"] * batch
+    totals: dict[str, float] = json.loads(report.splitlines()[-1])
+    if totals["errors"]:
+        raise SystemExit(f"errors on port {port}:\n{report}")
+    return totals
+
+
+def wrk(
+    port: int, requests: Path, batch: int, record_size: int, connections: int, seconds: int
+) -> Outcome:
+    """`record_size` is 0 if the replies carry no records, or ones of many sizes."""
+    totals = replay(port, requests, connections, seconds)
+    records = int(totals["requests"]) * batch
     # A server that ignores the ranges would send the whole file.
-    is_sized = not record_size or 1 <= totals["bytes"] / (records * record_size) < 2
-    if totals["errors"] or not is_sized:
-        raise SystemExit(f"wrong replies on port {port}:\n{report}")
+    if record_size and not 1 <= totals["bytes"] / (records * record_size) < 2:
+        raise SystemExit(f"replies of the wrong size on port {port}: {totals}")
     return Outcome(records, totals["seconds"], totals["p99_us"])
+
+
+def wrk_stream(port: int, requests: Path, frame_size: int, seconds: int) -> Outcome:
+    """Counts records by the bytes received, since a reply may outlast the run."""
+    totals = replay(port, requests, 1, seconds)
+    return Outcome(int(totals["bytes"]) // frame_size, totals["seconds"], totals["p99_us"])
 
 
 def recordctl_bench(
@@ -37,6 +49,18 @@ def recordctl_bench(
     options = ["--batch", batch, "--connections", connections, "--seconds", seconds]
     totals = json.loads(output_of([*command, *map(str, options)]))
     return Outcome(totals["records"], totals["seconds"], totals["p99_us"])
+
+
+def read_load(
+    settings: Settings,
+    target: tuple[str, str, int],
+    depth: int,
+    connections: int,
+    seconds: int,
+) -> Outcome:
+    """`target` is the daemon's address, a file's name and its number of records."""
+    command = pinned(CLIENT_CORE, settings.build / "bench/read_load", *target, depth, connections)
+    return Outcome(**json.loads(output_of([*command, str(seconds)])))
 
 
 def append_load(
@@ -71,10 +95,12 @@ class RedisBenchmark:
         self.port = port
         self.words = words
         self.batch = batch
+        # The first run must be long enough to count CPU ticks.
+        self.least = 300_000 if words[0] == "GET" else 2000
         self.per_second = 0.0
 
     def __call__(self, seconds: int) -> Outcome:
-        count = max(int(self.per_second * seconds), 2000)
+        count = max(int(self.per_second * seconds), self.least)
         report = output_of([*self.command, "-n", str(count), *self.words])
         row = list(csv.DictReader(report.splitlines()))[-1]
         self.per_second = float(row["rps"])

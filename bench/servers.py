@@ -26,13 +26,15 @@ def free_ports(count: int) -> list[int]:
 
 
 @contextmanager
-def running(command: Sequence[object], ports: Sequence[int]) -> Iterator[Server]:
+def running(
+    command: Sequence[object], ports: Sequence[int], socket_path: Path | None = None
+) -> Iterator[Server]:
     process = subprocess.Popen(pinned(SERVER_CORE, *command), stdout=subprocess.DEVNULL)
     try:
         deadline = time.monotonic() + 30
         while True:
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", ports[-1])) == 0:
+            with socket.socket(socket.AF_INET if ports else socket.AF_UNIX) as probe:
+                if probe.connect_ex(("127.0.0.1", ports[-1]) if ports else str(socket_path)) == 0:
                     break
             if process.poll() is not None or time.monotonic() > deadline:
                 raise SystemExit(f"{command[0]} did not start")
@@ -54,6 +56,18 @@ def recordd(settings: Settings, folder: Path, *flags: str) -> Iterator[Server]:
         folder,
     ]
     with running(command, ports) as server:
+        yield server
+
+
+@contextmanager
+def bare(
+    settings: Settings, recordd_port: int, socket_path: Path | None = None
+) -> Iterator[Server]:
+    """Repeats the first reply of each kind that recordd gives on that port."""
+    ports = [] if socket_path else free_ports(1)
+    own = f"unix:{socket_path}" if socket_path else f"127.0.0.1:{ports[0]}"
+    command = [settings.build / "bench/bare_server", own, f"127.0.0.1:{recordd_port}"]
+    with running(command, ports, socket_path) as server:
         yield server
 
 

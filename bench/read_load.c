@@ -1,0 +1,115 @@
+/*
+ * read_load.c: reads single random records through the binary protocol, and verifies them. Like
+ * redis-benchmark -P, it sends a number of requests at once, and more when all are answered.
+ */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+
+#include "bench/link.h"
+#include "cli/histogram.h"
+
+#define MAX_CONNECTIONS 64
+#define MAX_DEPTH 256
+#define MAX_NAME 200
+
+static struct pipeline {
+    int fd;
+    uint64_t unanswered;
+    uint64_t sent_ns;
+    size_t size;
+    uint8_t input[1 << 20];
+} pipelines[MAX_CONNECTIONS];
+
+static struct wire_read request = {.by = WIRE_BY_INDEX, .count = 1};
+static uint64_t records;
+static uint64_t depth;
+
+static void send_requests(struct pipeline *pipeline)
+{
+    static uint8_t requests[MAX_DEPTH * (MAX_NAME + 64)];
+    static uint64_t state = 1;
+    uint8_t *at = requests;
+    for (uint64_t id = 0; id < depth; id++) {
+        state = state * 6364136223846793005U + 1442695040888963407U;
+        request.position = (int64_t)((state >> 16) % records);
+        uint32_t length = (uint32_t)wire_put_read(at + WIRE_HEADER_SIZE, &request);
+        wire_put_header(at, &(struct wire_header){.length = length, .op = WIRE_READ, .id = id});
+        at += WIRE_HEADER_SIZE + length;
+    }
+    pipeline->unanswered = depth;
+    pipeline->sent_ns = now_ns();
+    send_all(pipeline->fd, requests, (size_t)(at - requests));
+}
+
+static void take_replies(struct pipeline *pipeline)
+{
+    ssize_t got = recv(pipeline->fd, pipeline->input + pipeline->size,
+                       sizeof pipeline->input - pipeline->size, 0);
+    require(got > 0, "get a reply");
+    const uint8_t *at = pipeline->input;
+    const uint8_t *end = at + pipeline->size + got;
+    for (struct wire_header header; end - at >= WIRE_HEADER_SIZE; pipeline->unanswered--) {
+        wire_get_header(at, &header);
+        if (end - at - WIRE_HEADER_SIZE < header.length)
+            break;
+        struct wire_span span = {0};
+        rec_record record;
+        require(header.status == REC_OK &&
+                    wire_get_span((struct wire_bytes){at + WIRE_HEADER_SIZE, header.length}, &span),
+                "read");
+        require(rec_frame_parse(span.frames.data, span.frames.size, 0, &record, NULL) == REC_OK,
+                "verify a record");
+        at += WIRE_HEADER_SIZE + header.length;
+    }
+    pipeline->size = (size_t)(end - at);
+    memmove(pipeline->input, at, pipeline->size);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 7 || strlen(argv[2]) > MAX_NAME) {
+        fputs("usage: read_load ADDRESS FILE RECORDS DEPTH CONNECTIONS SECONDS\n", stderr);
+        return 2;
+    }
+    struct address address = address_of(argv[1]);
+    request.file.name = wire_str_of(argv[2]);
+    records = number_of(argv[3], INT64_MAX);
+    depth = number_of(argv[4], MAX_DEPTH);
+    uint64_t busy = number_of(argv[5], MAX_CONNECTIONS);
+    uint64_t duration_ns = number_of(argv[6], 3600) * 1000000000U;
+    int poller = epoll_create1(0);
+    for (struct pipeline *one = pipelines; one < pipelines + busy; one++) {
+        one->fd = connect_and_greet(&address);
+        epoll_ctl(poller, EPOLL_CTL_ADD, one->fd, &(struct epoll_event){EPOLLIN, {.ptr = one}});
+    }
+
+    static struct histogram latencies;
+    uint64_t started_ns = now_ns();
+    uint64_t answered = 0;
+    for (size_t i = 0; i < busy; i++)
+        send_requests(&pipelines[i]);
+    while (busy > 0) {
+        struct epoll_event events[MAX_CONNECTIONS];
+        int count = epoll_wait(poller, events, MAX_CONNECTIONS, 30000);
+        require(count > 0, "get a reply in time");
+        for (int i = 0; i < count; i++) {
+            struct pipeline *pipeline = events[i].data.ptr;
+            take_replies(pipeline);
+            if (pipeline->unanswered)
+                continue;
+            answered += depth;
+            histogram_add(&latencies, now_ns() - pipeline->sent_ns);
+            if (now_ns() - started_ns < duration_ns)
+                send_requests(pipeline);
+            else
+                busy--;
+        }
+    }
+    printf("{\"records\": %" PRIu64 ", \"seconds\": %f, \"p99_us\": %f}\n", answered,
+           (double)(now_ns() - started_ns) / 1e9,
+           (double)histogram_percentile(&latencies, 99) / 1e3);
+    return 0;
+}
