@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -33,7 +34,13 @@ static void note_token_file(const struct options *options)
 static void take_up(const struct options *fresh)
 {
     log_set_level(fresh->log_level);
-    if (fresh->token_file)
+    rec_error error;
+    bool is_another = fresh->token_file &&
+                      (!reload.token_file || strcmp(fresh->token_file, reload.token_file) != 0);
+    /* Until another file proves sound, revocations in the present one still count. */
+    if (is_another && access_load_blocking(fresh->token_file, &error) != REC_OK)
+        log_error("keeping the old tokens: %s", error.detail);
+    else if (fresh->token_file)
         note_token_file(fresh);
     else if (reload.token_file)
         log_notice("token-file is gone, but tokens are needed until recordd is restarted");

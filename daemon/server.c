@@ -56,6 +56,9 @@ static void stop_loop(struct task *task)
     (void)task;
     for (size_t i = 0; loop_number() == 0 && i < COUNT_OF(server.signals); i++)
         uv_close((uv_handle_t *)&server.signals[i], NULL);
+    /* That has made it fatal again, and the pools have yet to finish. */
+    if (loop_number() == 0)
+        signal(SIGTERM, SIG_IGN);
     watches_stop();
     handles_stop();
     appender_stop();

@@ -297,9 +297,12 @@ static void accept_clients(uv_poll_t *poll, int status, int events)
         if (census_count() >= listeners.max_connections) {
             log_line("turned a client away: the limit of %u connections is reached",
                      listeners.max_connections);
-            if (listener->protocol == PROTOCOL_HTTP)
+            if (listener->protocol == PROTOCOL_HTTP) {
                 http_turn_away(fd);
-            close(fd);
+                close(fd);
+            } else {
+                binary_turn_away(fd);
+            }
             continue;
         }
         if (log_is_debug())

@@ -201,3 +201,10 @@ def test_read_stops_before_64_mib_and_goes_on_from_there(root, daemon):
     assert first.next_offset <= 64 << 20
     rest, _ = client.read_all("f")
     assert rest == [payload] * 140
+
+
+def test_client_over_the_connection_limit_is_told_to_retry(root, serve):
+    daemon = serve("--max-connections", 1, root)
+    daemon.connect("tcp")
+    with refused("busy", saying="too many connections"):
+        daemon.connect("tcp")

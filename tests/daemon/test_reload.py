@@ -149,3 +149,11 @@ def test_last_of_many_signals_counts_and_none_spoils_the_stop(daemon, tokens):
     daemon.process.terminate()
     eventually(has_ended, "the daemon to stop")
     daemon.wait_for_clean_exit()
+
+
+def test_revocation_counts_though_the_configuration_names_a_missing_file(daemon, config, tokens):
+    write_secret(config, "token-file = misspelt\n")
+    write_secret(tokens, f"write {WRITE_TOKEN}\n")
+    assert "misspelt" in hang_up(daemon)
+    assert_unknown(daemon, READ_TOKEN)
+    assert may_read(daemon, WRITE_TOKEN)
