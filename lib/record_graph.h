@@ -23,6 +23,8 @@ void rec_ops_free(rec_ops *ops);
  * nothing. A fault in the text is REC_BAD_REQUEST, with a detail that starts "line N: ".
  */
 rec_status rec_ops_put(rec_ops *ops, const char *api_defs, size_t size, rec_error *err);
+/* The first op that the latest put has skipped, since the registry lacks it; or NULL. */
+const char *rec_ops_skipped(const rec_ops *ops);
 
 /* Any number of threads may call these while nobody puts. Names are in byte order. */
 size_t rec_ops_count(const rec_ops *ops);

@@ -5,11 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/base/percent.h"
 #include "daemon/base/util.h"
 #include "proto/text.h"
 
 #define REPLACEMENT "\xef\xbf\xbd"
-#define EXACT_LIMIT 9007199254740992.0
 
 void json_add_u64(cJSON *object, const char *key, uint64_t value)
 {
@@ -35,6 +35,16 @@ cJSON *json_of_text(const char *text)
 void json_add_text(cJSON *object, const char *key, const char *text)
 {
     must_have(cJSON_AddItemToObject(object, key, json_of_text(text)) ? object : NULL);
+}
+
+void json_add_path(cJSON *object, const char *name)
+{
+    json_add_text(object, "file_path", name);
+    if (json_is_utf8(name))
+        return;
+    char *encoded = percent_encode(name);
+    json_add_text(object, "encoded_path", encoded);
+    free(encoded);
 }
 
 void json_add_version(cJSON *object, const char *key, uint64_t version)
@@ -64,16 +74,4 @@ bool json_is_utf8(const char *text)
     for (size_t length; (length = text_utf8_length(text));)
         text += length;
     return !*text;
-}
-
-bool json_to_i64(const cJSON *item, int64_t *value)
-{
-    if (cJSON_IsString(item))
-        return text_to_i64(item->valuestring, value);
-    double number = item->valuedouble;
-    if (!cJSON_IsNumber(item) || !(number > -EXACT_LIMIT && number < EXACT_LIMIT) ||
-        (double)(int64_t)number != number)
-        return false;
-    *value = (int64_t)number;
-    return true;
 }

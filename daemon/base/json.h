@@ -12,6 +12,8 @@ void json_add_u64(cJSON *object, const char *key, uint64_t value);
 /* Bytes that are not UTF-8 become U+FFFD. */
 cJSON *json_of_text(const char *text);
 void json_add_text(cJSON *object, const char *key, const char *text);
+/* A file_path; and, if that is not UTF-8, an encoded_path that is ready for a URL. */
+void json_add_path(cJSON *object, const char *name);
 /* A generation or a snapshot. */
 void json_add_version(cJSON *object, const char *key, uint64_t version);
 /* Adds a new object to `array`. */
@@ -20,7 +22,5 @@ cJSON *json_add_entry(cJSON *array);
 void json_write(FILE *out, cJSON *json);
 
 bool json_is_utf8(const char *text);
-/* Accepts an integer below 2^53 in size, or any 63-bit one as a decimal string. */
-bool json_to_i64(const cJSON *item, int64_t *value);
 
 #endif

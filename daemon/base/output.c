@@ -11,7 +11,12 @@ static rec_status append(void *context, const void *bytes, size_t size, rec_erro
         return rec_fail(err, REC_TOO_LARGE, REC_NO_OFFSET,
                         "the reply would have over %" PRIu64 " bytes; ask for less at once",
                         MAX_OUTPUT);
+    size_t capacity = text->capacity;
     rec_status status = buf_grow(text, size, MAX_OUTPUT, err);
+    output->account.besides += text->capacity - capacity;
+    /* A buffer grows by at least an eighth. */
+    if (status == REC_BUSY)
+        return account_refuse(&output->account, (text->size + size) / 8 * 9 + 8 - capacity, err);
     if (status == REC_OK && size) {
         memcpy(text->data + text->size, bytes, size);
         text->size += size;
@@ -30,6 +35,7 @@ static ssize_t write_stream(void *context, const char *bytes, size_t size)
 void output_init(struct output *output)
 {
     *output = (struct output){0};
+    account_init(&output->account);
     output->stream =
         must_have(fopencookie(output, "w", (cookie_io_functions_t){.write = write_stream}));
     setvbuf(output->stream, NULL, _IONBF, 0);

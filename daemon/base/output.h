@@ -4,16 +4,17 @@
 
 #include <stdio.h>
 
+#include "daemon/base/account.h"
 #include "daemon/base/buf.h"
 #include "daemon/base/util.h"
-#include "record_decode.h"
 
 #define MAX_OUTPUT (2 * GIB)
 
 struct output {
     FILE *stream; /* unbuffered, so `text` is always up to date */
     struct buf text;
-    rec_error error; /* of the first write that failed */
+    struct account account; /* of the job that writes */
+    rec_error error;        /* of the first write that failed */
 };
 
 /* `output` must stay in place until output_finish(). */

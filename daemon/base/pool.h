@@ -8,8 +8,9 @@
 
 enum pool_id {
     POOL_OPEN,    /* looking names up, which must not queue behind cold reads */
-    POOL_READ,    /* reads that miss the page cache, listings, and closing */
+    POOL_READ,    /* reads that miss the page cache, listings, reports, and closing */
     POOL_INFLATE, /* reads that have to inflate */
+    POOL_DECODE,  /* payloads and graphs, into JSON or text */
     POOL_COMMIT,  /* appends */
     POOL_SCAN,    /* work that grows with a file's size */
     POOL_COUNT

@@ -1,4 +1,4 @@
-/* binary_connection.h: what binary.c, binary_input.c and binary_output.c share. */
+/* binary_connection.h: what binary.c shares with its input, its bursts and its output. */
 #ifndef DAEMON_BINARY_CONNECTION_H
 #define DAEMON_BINARY_CONNECTION_H
 
@@ -28,8 +28,9 @@ struct connection {
     bool is_unwelcome; /* it is over a limit, and kept only until its HELLO can be answered */
 
     struct buf in;
-    size_t in_start;     /* what lies before has been handled */
-    uint64_t to_discard; /* the rest of a refused body */
+    size_t in_start;        /* what lies before has been handled */
+    uint64_t to_discard;    /* the rest of a refused body */
+    unsigned left_by_burst; /* messages to take one by one, since a burst could not have them */
 
     struct list waiting; /* calls that the service has */
     struct list replies;
@@ -49,7 +50,12 @@ void connection_answered(struct request *request);
 void connection_receive(struct connection *connection);
 /* Handles one message of what has been received. Returns whether it took anything. */
 bool connection_take_input(struct connection *connection);
+struct call *connection_begin_call(struct connection *connection, const struct wire_header *header);
+/* Handles several reads at the start of the input at once, if it can. */
+bool connection_take_burst(struct connection *connection, const uint8_t *start, size_t available);
 
+/* Takes over a call whose reply is encoded. */
+void connection_queue(struct call *call);
 /* Takes over the call, and queues its reply. */
 void connection_reply(struct call *call, rec_status status);
 /* Returns whether the socket took all that it was offered. */

@@ -10,7 +10,7 @@
 #define READ_SIZE (32 * KIB)
 #define THRIFTY_READ_SIZE 256 /* when memory is short */
 
-static struct call *begin_call(struct connection *connection, const struct wire_header *header)
+struct call *connection_begin_call(struct connection *connection, const struct wire_header *header)
 {
     connection->call_count++;
     if (connection->deadline.kind == DEADLINE_INPUT)
@@ -47,7 +47,7 @@ static void dispatch(struct call *call, struct wire_bytes body)
 static void refuse_body(struct connection *connection, const struct wire_header *header,
                         const rec_error *error)
 {
-    struct call *call = begin_call(connection, header);
+    struct call *call = connection_begin_call(connection, header);
     call->request.error = *error;
     connection->in_start += WIRE_HEADER_SIZE;
     connection->to_discard = header->length;
@@ -95,8 +95,10 @@ static bool take_message(struct connection *connection, const uint8_t *start, si
             "this message has %" PRIu32 " bytes, and may have %" PRIu64 "%s", header.length, limit,
             limit == binary_max_body() && limit < service_max_body() ? " with this --memory" : "");
     } else if (available - WIRE_HEADER_SIZE >= header.length) {
+        if (connection->stage == SERVING && connection_take_burst(connection, start, available))
+            return true;
         connection->in_start += WIRE_HEADER_SIZE + (size_t)header.length;
-        dispatch(begin_call(connection, &header),
+        dispatch(connection_begin_call(connection, &header),
                  (struct wire_bytes){start + WIRE_HEADER_SIZE, header.length});
         return true;
     } else if (make_room_for(connection, &header, &error) == REC_OK) {

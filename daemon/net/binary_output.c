@@ -6,6 +6,12 @@
 
 #define MAX_PARTS 128
 
+void connection_queue(struct call *call)
+{
+    list_append(&call->connection->replies, &call->link);
+    call->connection->unsent += call->head.size + call->frames.size;
+}
+
 void connection_reply(struct call *call, rec_status status)
 {
     struct connection *connection = call->connection;
@@ -15,8 +21,7 @@ void connection_reply(struct call *call, rec_status status)
         return;
     }
     call_encode(call, status);
-    list_append(&connection->replies, &call->link);
-    connection->unsent += call->head.size + call->frames.size;
+    connection_queue(call);
 }
 
 static size_t gather(const struct connection *connection, struct iovec *parts, size_t *total)

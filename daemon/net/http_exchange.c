@@ -143,6 +143,7 @@ void exchange_abandon(struct exchange *exchange)
     exchanges.busy--;
     exchange->peer->exchange = NULL;
     exchange->peer = NULL;
+    exchange->request.is_abandoned = true;
     exchange->held += sizeof *exchange;
     budget_overdraw(sizeof *exchange);
     service_hurry(&exchange->request);
@@ -189,7 +190,8 @@ static rec_status prepare(struct exchange *exchange, const struct head *head, co
     request->access = head_access(head);
     status = service_admit(route->op, request->access, err);
     if (status == REC_OK)
-        status = query_parse(&exchange->query, route->parameters, err);
+        status =
+            query_parse(&exchange->query, operations[route->op].parameters & ~route->in_path, err);
     if (status == REC_OK)
         status = route->prepare(exchange);
     if (status == REC_OK && request->op == OP_DOWNLOAD)

@@ -89,3 +89,14 @@ bool currency_confirms(const struct request *request, const struct target *targe
     }
     return true;
 }
+
+bool currency_upholds_failures(const struct request *request)
+{
+    for (size_t i = 0; i < request->fetch.count; i++) {
+        const struct extent *extent = &request->fetch.extents[i];
+        if (extent->status != REC_OK &&
+            extent->view->shard->content_id != extent->view->facts.content_id)
+            return false;
+    }
+    return true;
+}

@@ -10,5 +10,8 @@ void currency_check_blocking(struct request *request);
 /* Whether all that was read from the target is of the generations that `later` has. */
 bool currency_confirms(const struct request *request, const struct target *target,
                        const struct handle *later);
+/* Whether the files of all failed extents have only grown since. Else a rewrite may be the cause.
+ */
+bool currency_upholds_failures(const struct request *request);
 
 #endif

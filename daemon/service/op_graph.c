@@ -2,7 +2,6 @@
  * op_graph.c: the graph in a file, and op registries. A file is read as by any client, a slice at a
  * time and from one generation, and a pool thread looks at each slice.
  */
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "daemon/base/account.h"
@@ -11,7 +10,6 @@
 
 struct graph_scan {
     struct account account;
-    struct output *out;
     rec_trace *trace;
     rec_ops *ops;
     rec_trace_files files;
@@ -23,27 +21,11 @@ static rec_status plan(struct request *request);
 static void take_slice(struct request *request, rec_status planned);
 static const struct reading_steps steps = {plan, take_slice};
 
-/* Nobody should be told to retry what would not fit even alone. A buffer grows by an eighth. */
-static rec_status write_json(void *context, const void *bytes, size_t size, rec_error *err)
-{
-    struct graph_scan *scan = context;
-    rec_sink sink = output_sink(scan->out);
-    rec_status status = sink.write(sink.context, bytes, size, err);
-    if (status != REC_BUSY ||
-        scan->account.held + (scan->out->text.size + size) / 8 * 9 <= budget_size())
-        return status;
-    return rec_fail(err, REC_TOO_LARGE, REC_NO_OFFSET,
-                    "this graph and its JSON need more than the %" PRIu64
-                    " bytes that --memory allows; use recordctl trace on the file",
-                    budget_size());
-}
-
 static rec_status write_graph(struct request *request, struct output *out)
 {
-    struct graph_scan *scan = request->graph.scan;
-    scan->out = out;
     buf_fini(&request->data);
-    return rec_trace_write(scan->trace, (rec_sink){write_json, scan}, &request->error);
+    out->account.besides = request->graph.scan->account.held;
+    return rec_trace_write(request->graph.scan->trace, output_sink(out), &request->error);
 }
 
 static void collect_ops(struct job *job)
@@ -66,7 +48,7 @@ static void read_next_file(struct request *request)
         request->render = write_graph;
         service_finish(request, REC_OK);
     } else {
-        pool_run(POOL_INFLATE, &request->job, collect_ops, service_finish_job);
+        pool_run(POOL_DECODE, &request->job, collect_ops, service_finish_job);
     }
 }
 
@@ -114,8 +96,13 @@ static void take_slice(struct request *request, rec_status planned)
 {
     struct graph_scan *scan = request->graph.scan;
     const struct extent *extent = &request->only_extent;
-    if (planned == REC_OUT_OF_RANGE || planned == REC_INCOMPLETE) {
-        request->graph.is_incomplete |= planned == REC_INCOMPLETE;
+    rec_trace_part part = scan->files.parts[scan->file_no];
+    /* A dump without its sources or its frames still has its ops. */
+    bool is_lacking = planned == REC_INCOMPLETE ||
+                      (planned == REC_NOT_FOUND &&
+                       (part == REC_TRACE_SOURCE_FILES || part == REC_TRACE_STACK_FRAMES));
+    if (planned == REC_OUT_OF_RANGE || is_lacking) {
+        request->graph.is_incomplete |= is_lacking;
         scan->file_no++;
         read_next_file(request);
     } else if (planned != REC_OK) {

@@ -1,5 +1,8 @@
 #include "daemon/service/operations.h"
 
+#define TAKES_SOURCE                                                                               \
+    (TAKES(FILE) | TAKES(GENERATION) | TAKES(DATASET) | TAKES(SNAPSHOT) | TAKES(PARTIAL))
+
 /* For an operation whose answer the transport finds in memory, once the caller is admitted. */
 static void admit_only(struct request *request)
 {

@@ -30,8 +30,6 @@ enum parameter {
 
 /* A set of parameters is these, joined with |. */
 #define TAKES(name) (1U << PARAM_##name)
-#define TAKES_SOURCE                                                                               \
-    (TAKES(FILE) | TAKES(GENERATION) | TAKES(DATASET) | TAKES(SNAPSHOT) | TAKES(PARTIAL))
 
 enum value_kind {
     VALUE_TEXT,

@@ -20,6 +20,11 @@ bool reading_must_yield(struct request *request, size_t step)
     return request->has_stalled;
 }
 
+void reading_note_cold_index(struct handle *handle)
+{
+    handle->cold_until_ms = loop_now_ms() + COLD_INDEX_MS;
+}
+
 rec_status reading_reserve(struct request *request, size_t count)
 {
     rec_status status = REC_OK;
@@ -36,14 +41,14 @@ rec_status reading_plan(struct request *request, size_t count)
     struct extent *extents = request->fetch.extents;
     uint64_t total = 0;
     for (size_t i = 0; i < count; i++)
-        total += extents[i].size;
+        total += request->frame_gap + extents[i].size;
     rec_status status = buf_reserve(&request->data, total, &request->error);
     if (status != REC_OK)
         return status;
     uint8_t *into = request->data.data;
     for (size_t i = 0; i < count; i++) {
-        extents[i].into = into;
-        into += extents[i].size;
+        extents[i].into = into + request->frame_gap;
+        into = extents[i].into + extents[i].size;
     }
     request->fetch.count = count;
     return REC_OK;
@@ -63,6 +68,7 @@ bool reading_take(struct request *request, const struct extent *extent)
 
     /* Close the gap that a failed extent has left. */
     struct buf *data = &request->data;
+    data->size += request->frame_gap;
     if (extent->into != data->data + data->size)
         memmove(data->data + data->size, extent->into, extent->size);
     data->size += extent->size;
@@ -123,7 +129,8 @@ static void confirmed(void *context, struct handle *handle, const rec_error *err
     struct request *request = target->request;
     /* A failure may be that of a moment, as when the same records are written again. */
     bool is_final = request->fetch.first_failed == request->fetch.count ||
-                    target->replacements >= MAX_REPLACEMENTS;
+                    (target->replacements >= MAX_REPLACEMENTS && !request->is_outdated &&
+                     currency_upholds_failures(request));
     if (handle && !request->is_outdated && is_final && currency_confirms(request, target, handle)) {
         handle_unref(handle);
     } else if (handle && !request->is_outdated && ++target->replacements > MAX_REPLACEMENTS) {
@@ -197,7 +204,7 @@ static bool follow_plan(struct request *request, bool is_whole)
 {
     EACH_TARGET(target, request) {
         if (request->has_stalled && target->handle)
-            target->handle->cold_until_ms = loop_now_ms() + COLD_INDEX_MS;
+            reading_note_cold_index(target->handle);
         is_whole &= !target->must_open;
     }
     if (!is_whole)

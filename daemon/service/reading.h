@@ -25,6 +25,8 @@ void reading_start(struct request *request, const struct reading_steps *steps);
 
 /* For a long plan, at each step: whether to stop, since an index is cold. It is then made again. */
 bool reading_must_yield(struct request *request, size_t step);
+/* For a while, plans for this handle are made in a pool. */
+void reading_note_cold_index(struct handle *handle);
 /* Makes room for `count` extents at request->fetch.extents. */
 rec_status reading_reserve(struct request *request, size_t count);
 /* Plans to fetch the first `count` of them into request->data, one behind the other. */

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "daemon/base/log.h"
 #include "daemon/service/operations.h"
 
 #define MAX_API_DEF_FILE (16 * MIB)
@@ -69,6 +70,10 @@ rec_status registry_build(const char *api_def_file, rec_ops **ops, rec_error *er
     if (status == REC_OK && api_def_file && put_file(built, api_def_file, &cause) != REC_OK)
         status = rec_fail(err, REC_BAD_REQUEST, REC_NO_OFFSET, "--api-def %s: %s", api_def_file,
                           cause.detail);
+    if (status == REC_OK && rec_ops_skipped(built))
+        log_notice("--api-def %s: there is no operation \"%s\", so its notes are ignored; /ops "
+                   "lists the names",
+                   api_def_file, rec_ops_skipped(built));
     if (status == REC_OK)
         *ops = built;
     else

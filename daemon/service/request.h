@@ -154,6 +154,8 @@ struct request {
     rec_error error;
     const char *error_file; /* if it is not simply the one target */
 
+    atomic_bool is_abandoned; /* set by a transport: nobody will read the answer */
+
     /* The service's own. */
     struct target only_target;
     struct list active;
@@ -166,6 +168,7 @@ struct request {
     const struct reading_steps *steps;
     size_t opening_count;
     struct fetch fetch;
+    size_t frame_gap; /* bytes to leave free in `data` before each extent */
     struct extent only_extent;
     struct buf extent_memory;
     const struct view

@@ -147,7 +147,10 @@ static void render_in_pool(struct job *job)
     timeline_enter(request->timeline, SPAN_DECODE);
     struct output out;
     output_init(&out);
-    rec_status status = request->render(request, &out);
+    out.account.besides = request->data.capacity;
+    rec_status status = request->is_abandoned ? rec_fail(&request->error, REC_BUSY, REC_NO_OFFSET,
+                                                         "the client has left")
+                                              : request->render(request, &out);
     request->status = output_finish(&out, status, &request->data, &request->error);
     request->render = NULL;
     timeline_enter(request->timeline, SPAN_QUEUE);
@@ -158,7 +161,9 @@ void service_finish(struct request *request, rec_status status)
     INVARIANT(!request->is_finished);
     if (status == REC_OK && request->render && !request_has_failed_item(request)) {
         timeline_enter(request->timeline, SPAN_QUEUE);
-        pool_run(POOL_INFLATE, &request->job, render_in_pool, service_finish_job);
+        bool decodes = operations[request->op].is_for_records || request->op == OP_GRAPH;
+        pool_run(decodes ? POOL_DECODE : POOL_READ, &request->job, render_in_pool,
+                 service_finish_job);
         return;
     }
     request->status = status;

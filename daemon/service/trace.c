@@ -36,6 +36,14 @@ const struct traced_op *trace_note(enum op op, const char *file, uint64_t starte
     return entry;
 }
 
+void trace_repeat(size_t times)
+{
+    const struct traced_op *latest = &ring.ops[(ring.noted - 1) % TRACE_OPS];
+    size_t size = offsetof(struct traced_op, file) + strlen(latest->file) + 1;
+    for (size_t i = 0; i < min_u64(times, TRACE_OPS - 1); i++)
+        memcpy(&ring.ops[ring.noted++ % TRACE_OPS], latest, size);
+}
+
 size_t trace_copy(struct traced_op *into)
 {
     size_t count = min_u64(ring.noted, TRACE_OPS);

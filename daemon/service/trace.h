@@ -57,6 +57,8 @@ void trace_stop(void);
 /* The result is valid until the loop's next call. */
 const struct traced_op *trace_note(enum op op, const char *file, uint64_t started_ns,
                                    rec_status result);
+/* Notes the latest operation that many times more. */
+void trace_repeat(size_t times);
 /* Copies this loop's operations, at most TRACE_OPS, and returns their number. */
 size_t trace_copy(struct traced_op *into);
 

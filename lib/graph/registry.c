@@ -28,6 +28,7 @@ struct put {
 };
 
 struct rec_ops {
+    const char *skipped;
     struct arena arena;
     struct entry *entries; /* by name */
     size_t count;
@@ -154,8 +155,11 @@ static rec_status keep(rec_ops *ops, const Tensorflow__ApiDefs *given, struct ar
         if (status != REC_OK)
             return status;
     }
+    ops->skipped = NULL;
     for (size_t i = 0; i < given->n_op; i++) {
         struct entry *entry = find(ops, given->op[i]->graph_op_name);
+        if (!entry && !ops->skipped)
+            ops->skipped = given->op[i]->graph_op_name;
         if (entry) {
             *(entry->last ? &entry->last->next : &entry->first) = &changes[i];
             entry->last = &changes[i];
@@ -177,6 +181,11 @@ rec_status rec_ops_put(rec_ops *ops, const char *api_defs, size_t size, rec_erro
     if (status != REC_OK)
         arena_fini(&arena);
     return status;
+}
+
+const char *rec_ops_skipped(const rec_ops *ops)
+{
+    return ops->skipped;
 }
 
 size_t rec_ops_count(const rec_ops *ops)

@@ -36,8 +36,10 @@ def test_positions_come_back_exactly(http):
         if number > 0:
             problem = problem_of(http.request("GET", f"/records?file=f&offset={number}"))
             assert repr(problem["offset"]) == str(number)
-    # As a JSON number, it cannot be told from its neighbour.
     body = json.dumps({"offsets": [2**53 + 1]})
+    assert problem_of(http.request("POST", "/records/batch?file=f", body))["offset"] == 2**53 + 1
+    # With a fraction, it cannot be told from its neighbour.
+    body = f'{{"offsets": [{2**53 + 1}.0]}}'
     assert problem_of(http.request("POST", "/records/batch?file=f", body))["code"] == "bad_request"
 
 

@@ -1,5 +1,9 @@
 """What only the HTTP interface has: parameters, formats, health, the trace, and browser guards."""
 
+import json
+import random
+import re
+
 import pytest
 
 from support.client import refused
@@ -118,8 +122,43 @@ def test_large_numbers_come_back_exactly(http):
     for offset in (10**15, 2**53 + 1, 2**63 - 1):
         problem = http.request("GET", f"/records?file=f&offset={offset}").json()
         assert repr(problem["offset"]) == str(offset)
-    problem = http.request("POST", "/records/batch?file=f", f'{{"offsets":[{2**53 + 1}]}}').json()
-    assert problem["code"] == "bad_request" or problem["offset"] == 2**53 + 1
+        for item in (offset, f'"{offset}"'):
+            problem = http.request(
+                "POST", "/records/batch?file=f", f'{{"offsets":[{item}]}}'
+            ).json()
+            assert (problem["code"], problem["offset"]) == ("out_of_range", offset)
+
+
+def test_batch_body_means_what_it_means_to_another_json_parser(http):
+    """Random edits of sound bodies are refused, or else give the records that they name."""
+    rng = random.Random(5)
+    sound = [
+        b'{"indices":[2,0,-1]}',
+        b'\xef\xbb\xbf{ "indices": [1.0, "2", 1e0]}',
+        b'{"indices":[]}',
+    ]
+    served = 0
+    for attempt in range(1500):
+        body = bytearray(sound[attempt % len(sound)])
+        for _ in range(attempt % 4):
+            at = rng.randrange(len(body))
+            body[at : at + rng.randrange(2)] = rng.choices(b' ,-.e12"[]{}:\0', k=rng.randrange(2))
+        response = http.request("POST", "/records/batch?file=f", bytes(body))
+        try:
+            named = json.loads(bytes(body))["indices"]
+            expected = b"".join([A, B, C][whole_number(item)] for item in named)
+        except (ValueError, LookupError, TypeError, OverflowError):
+            assert response.status in (400, 416), body
+        else:
+            assert (response.status, response.body) == (200, expected), body
+            served += 1
+    assert served > 400
+
+
+def whole_number(item):
+    if not re.fullmatch(r"-?\d+", item) if isinstance(item, str) else item != int(item):
+        raise ValueError(item)
+    return int(item)
 
 
 def test_name_that_is_not_utf_8_still_gives_valid_json(root, http):

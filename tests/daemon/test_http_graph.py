@@ -43,7 +43,7 @@ def test_graph_whose_json_cannot_fit_is_not_told_to_retry(root, serve):
     for number in range(500):
         dump.op(f"op{number}", "NoOp", traceback=[(path, 1)] * 10)
     name = dump.write(root).name
-    with refused("too_large", saying="its JSON"):
+    with refused("too_large", saying="use recordctl"):
         graph_of(serve("--memory", "8M", root).connect("http"), name)
 
 
@@ -74,8 +74,11 @@ def test_dump_that_is_being_written_gives_what_is_whole(root, http):
 def test_failures_name_their_file(root, http):
     path = graphs.sample_dump().write(root)
     path.with_suffix(".stack_frames").unlink()
-    with refused("not_found", file=f"{DUMP_STEM}.stack_frames"):
-        graph_of(http, path.name)
+    info, is_incomplete = graph_of(http, path.name)
+    assert (len(info["ops"]), is_incomplete) == (3, True)
+    path.unlink()
+    with refused("not_found", file=path.name):
+        graph_of(http, f"{DUMP_STEM}.metadata")
     (root / "damaged").write_bytes(flipped(graphs.sample_event_file(), 100))
     with refused("data_loss", file="damaged"):
         graph_of(http, "damaged")
@@ -106,6 +109,11 @@ def test_site_notes_are_merged_into_the_daemons_own_operations(root, serve, tmp_
     assert append["op_def"]["summary"].startswith("Appends")
     with refused("not_found"):
         http.json("/ops/Add")
+
+
+def test_notes_for_a_misspelt_operation_are_reported(root, serve, tmp_path):
+    (tmp_path / "notes").write_text('op { graph_op_name: "Read" summary: "x" }')
+    assert 'no operation "Read"' in serve("--api-def", tmp_path / "notes", root).log
 
 
 def test_bad_notes_stop_the_start_with_their_line(root, tmp_path):

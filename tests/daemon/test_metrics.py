@@ -72,10 +72,12 @@ def test_download_is_one_request_whatever_its_size(root, daemon, http):
 
 def test_waiting_is_not_latency(root, daemon, client):
     (root / "f").write_bytes(A)
-    with refused("out_of_range"):
-        client.read("f", index=1, wait=0.05)
+    wait = client.start_read("f", index=1, wait=60)
+    eventually(lambda: any(f["followers"] for f in daemon.report("/trace")["files"]), "a follower")
+    daemon.connect("http").append("f", b"news")
+    wait.result()
     series = scrape(daemon)
-    assert series['requests_total{op="read",code="out_of_range"}'] == 1
+    assert series['requests_total{op="read",code="ok"}'] == 1
     assert series['request_duration_seconds_count{op="read"}'] == 0
 
 

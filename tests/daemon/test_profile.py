@@ -89,7 +89,7 @@ def test_stages_tell_where_the_time_went(root, http, client):
     client.append("f", b"dddd")
     client.read("z.gz", index=1)
     with refused("out_of_range"):
-        client.read("f", index=9, wait=0.05)
+        client.read("f", index=9, wait=0.5)
     http.request("GET", "/records?file=f&index=0&format=json").expect(200)
 
     read, batch, append, inflated, waited, decoded = profiled = fetch(http)
@@ -98,7 +98,7 @@ def test_stages_tell_where_the_time_went(root, http, client):
     assert "inflate" in inflated["stages"]
     assert "decode" in decoded["stages"]
     assert "wait" in waited["stages"]
-    assert waited["dur"] >= 50_000
+    assert waited["dur"] >= 500_000
     assert waited["args"]["result"] == "out_of_range"
     assert all(request["stages"][-1] == "send" for request in profiled)
 

@@ -1,9 +1,7 @@
 #include "daemon/net/routes/decoded.h"
 
-#include <inttypes.h>
 #include <string.h>
 
-#include "daemon/base/account.h"
 #include "daemon/net/routes/reply.h"
 
 static bool format_is(const struct exchange *exchange, const char *name)
@@ -18,59 +16,14 @@ static void cut_run(struct span *span, uint32_t count, const struct fetched_reco
     span->next_offset = last->offset + last->size + REC_FRAME_OVERHEAD;
 }
 
-/* The records, what is unpacked of one, and the text are all in memory at once. */
-struct rendering {
-    const struct buf *records;
-    struct account account;
-    struct output *out;
-};
-
-/* Nobody should be told to retry what would not fit even alone. */
-static rec_status check_busy(const struct rendering *rendering, rec_status status, uint64_t besides,
-                             rec_error *err)
-{
-    if (status != REC_BUSY ||
-        rendering->records->capacity + rendering->account.held + besides <= budget_size())
-        return status;
-    return rec_fail(err, REC_TOO_LARGE, REC_NO_OFFSET,
-                    "these records and their decoded form need more than the %" PRIu64
-                    " bytes that --memory allows; ask for fewer, or leave out format",
-                    budget_size());
-}
-
-static rec_status take_memory(void *context, size_t size, rec_error *err)
-{
-    struct rendering *rendering = context;
-    rec_budget budget = rendering->account.budget;
-    rec_status status = budget.take(budget.context, size, err);
-    return check_busy(rendering, status, rendering->out->text.capacity + size, err);
-}
-
-static void give_memory(void *context, size_t size)
-{
-    rec_budget budget = ((struct rendering *)context)->account.budget;
-    budget.give(budget.context, size);
-}
-
-static rec_status write_text(void *context, const void *bytes, size_t size, rec_error *err)
-{
-    struct rendering *rendering = context;
-    rec_sink sink = output_sink(rendering->out);
-    rec_status status = sink.write(sink.context, bytes, size, err);
-    /* A buffer grows by at least an eighth. */
-    return check_busy(rendering, status, (rendering->out->text.size + size) / 8 * 9, err);
-}
-
 /* A run stops before a record that fails, as it does before damage. A batch fails whole. */
 static rec_status render_records(struct request *request, struct output *out)
 {
     const struct exchange *exchange = CONTAINER_OF(request, struct exchange, request);
     const char *type = exchange->query.values[PARAM_TYPE];
-    struct rendering rendering = {.records = &request->data, .out = out};
-    account_init(&rendering.account);
     rec_decode_options options = {.format = format_is(exchange, "json") ? REC_FORMAT_JSON
                                                                         : REC_FORMAT_TEXT,
-                                  .budget = &(rec_budget){take_memory, give_memory, &rendering}};
+                                  .budget = &out->account.budget};
     if (type)
         rec_type_parse(type, &options.type);
 
@@ -80,7 +33,7 @@ static rec_status render_records(struct request *request, struct output *out)
         size_t size_before = out->text.size;
         options.file_name = record.view->name;
         rec_status status = rec_decode(record.payload, record.size, record.offset, &options,
-                                       (rec_sink){write_text, &rendering}, &request->error);
+                                       output_sink(out), &request->error);
         if (status != REC_OK && is_run && done > 0) {
             output_rewind(out, size_before);
             break;
@@ -95,7 +48,7 @@ static rec_status render_records(struct request *request, struct output *out)
         }
         if (is_run)
             cut_run(&request->read.span, done + 1, &record);
-        if (is_run && out->text.size >= MAX_READ_BYTES)
+        if (request->is_abandoned || (is_run && out->text.size >= MAX_READ_BYTES))
             break;
     }
     return REC_OK;

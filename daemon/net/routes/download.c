@@ -141,7 +141,6 @@ const struct route route_download = {
     .op = OP_DOWNLOAD,
     .produces = {TYPE_BYTES, TYPE_JSON},
     .other_success = "206",
-    .parameters = TAKES(GENERATION),
     .prepare = prepare_download,
     .reply = reply_download,
 };

@@ -13,7 +13,7 @@ static cJSON *describe_file(const struct view *view, uint64_t records)
     const struct facts *facts = &view->facts;
     rec_error fault;
     rec_status state = facts_state(facts, &fault);
-    json_add_text(json, "file_path", view->name);
+    json_add_path(json, view->name);
     json_add_text(json, "compression", rec_codec_name(facts->codec));
     json_add_u64(json, "records", records);
     json_add_u64(json, "end_offset", rec_index_offset(facts->index, records));
@@ -59,7 +59,6 @@ static enum MHD_Result reply_info(struct exchange *exchange)
 const struct route route_info = {
     .path = "/info",
     .op = OP_INFO,
-    .parameters = TAKES_SOURCE,
     .prepare = prepare_info,
     .reply = reply_info,
 };
@@ -80,15 +79,9 @@ static rec_status render_files(struct request *request, struct output *out)
     const struct listing *listing = &request->files.listing;
     fputs("{\"files\":[", out->stream);
     for (size_t i = 0; i < listing->count; i++) {
-        const char *name = listing->files[i].name;
         cJSON *entry = must_have(cJSON_CreateObject());
-        json_add_text(entry, "file_path", name);
+        json_add_path(entry, listing->files[i].name);
         json_add_u64(entry, "size", listing->files[i].size);
-        if (!json_is_utf8(name)) {
-            char *encoded = percent_encode(name);
-            json_add_text(entry, "encoded_path", encoded);
-            free(encoded);
-        }
         fputs(i ? "," : "", out->stream);
         json_write(out->stream, entry);
     }
@@ -122,7 +115,6 @@ static rec_status prepare_files(struct exchange *exchange)
 const struct route route_files = {
     .path = "/files",
     .op = OP_FILES,
-    .parameters = TAKES(PREFIX) | TAKES(AFTER) | TAKES(LIMIT) | TAKES(STAGED),
     .prepare = prepare_files,
     .reply = reply_rendered_json,
 };

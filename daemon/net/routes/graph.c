@@ -16,7 +16,6 @@ static enum MHD_Result reply_graph(struct exchange *exchange)
 const struct route route_graph = {
     .path = "/trace/graph",
     .op = OP_GRAPH,
-    .parameters = TAKES(FILE),
     .prepare = route_set_target,
     .reply = reply_graph,
 };
@@ -57,7 +56,6 @@ static rec_status prepare_ops(struct exchange *exchange)
 const struct route route_list_ops = {
     .path = "/ops",
     .op = OP_LIST_OPS,
-    .parameters = TAKES(FILE),
     .prepare = prepare_ops,
     .reply = reply_graph,
 };
@@ -66,7 +64,6 @@ const struct route route_get_op = {
     .path = "/ops/",
     .in_path = TAKES(NAME),
     .op = OP_GET_OP,
-    .parameters = TAKES(FILE),
     .prepare = prepare_ops,
     .reply = reply_graph,
 };

@@ -27,7 +27,6 @@ const struct route route_start_profile = {
     .is_post = true,
     .path = "/trace/profile",
     .op = OP_START_PROFILE,
-    .parameters = TAKES(START) | TAKES(END),
     .prepare = prepare_start,
     .reply = reply_start,
 };

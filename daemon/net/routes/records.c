@@ -71,8 +71,6 @@ static enum MHD_Result reply_read(struct exchange *exchange)
 const struct route route_read = {
     .path = "/records",
     .op = OP_READ,
-    .parameters = TAKES_SOURCE | TAKES(OFFSET) | TAKES(INDEX) | TAKES(COUNT) | TAKES(WAIT) |
-                  TAKES(FORMAT) | TAKES(TYPE),
     .produces = {TYPE_BYTES, TYPE_JSON, TYPE_JSON_LINES, TYPE_TEXT},
     .prepare = prepare_read,
     .reply = reply_read,
@@ -138,8 +136,6 @@ const struct route route_append = {
     .is_post = true,
     .path = "/records",
     .op = OP_APPEND,
-    .parameters = TAKES(FILE) | TAKES(FORMAT) | TAKES(EXPECT_OFFSET) | TAKES(PRODUCER) |
-                  TAKES(SEQUENCE) | TAKES(STAGED),
     .consumes = "{\"*/*\":{\"schema\":{\"type\":\"string\",\"format\":\"binary\"}}}",
     .other_success = "201",
     .prepare = prepare_append,

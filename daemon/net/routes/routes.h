@@ -10,7 +10,6 @@ struct route {
     const char *path;
     unsigned in_path; /* the parameter, if any, whose value follows `path` */
     enum op op;
-    unsigned parameters;
     /* Fills the request from the query. NULL for a route that is open to all and asks no service.
      */
     rec_status (*prepare)(struct exchange *exchange);

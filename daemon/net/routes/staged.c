@@ -31,7 +31,6 @@ const struct route route_publish = {
     .is_post = true,
     .path = "/staged/publish",
     .op = OP_PUBLISH,
-    .parameters = TAKES(FILE) | TAKES(TO) | TAKES(GENERATION),
     .prepare = prepare_publish,
     .reply = reply_publish,
 };
@@ -45,7 +44,6 @@ const struct route route_discard = {
     .is_post = true,
     .path = "/staged/discard",
     .op = OP_DISCARD,
-    .parameters = TAKES(FILE) | TAKES(GENERATION),
     .prepare = route_set_target,
     .reply = reply_discard,
 };

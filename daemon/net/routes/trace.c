@@ -6,7 +6,7 @@
 
 static void add_traced_file(cJSON *entry, const struct traced_file *file)
 {
-    json_add_text(entry, "file_path", file->name);
+    json_add_path(entry, file->name);
     json_add_text(entry, "compression", rec_codec_name(file->codec));
     json_add_text(entry, "state", rec_status_name(file->state));
     if (file->detail)
