@@ -88,6 +88,7 @@ prepare_sources() {
 
 # build_in DIR [configure arguments]: brings the build in DIR up to date. A relative DIR starts at
 # the top of the project. Other arguments than last time start that build afresh.
+# BUILD_GOAL may name a target to make instead of all.
 build_in() {
     local dir=$1
     shift
@@ -112,6 +113,6 @@ build_in() {
                 die "configure failed; the details are in $dir/config.log"
             printf '%s\n' "$recipe" >"$stamp"
         fi
-        quietly make -j"$(nproc)" || die "the build in $dir failed"
+        quietly make -j"$(nproc)" "${BUILD_GOAL:-all}" || die "the build in $dir failed"
     ) 9>"$ROOT/build/lock" || exit
 }
