@@ -22,7 +22,11 @@ def numbers(batches):
 def data_loader(url, workers=0):
     source = recordd.grain.source(url)
     sampler = grain.samplers.IndexSampler(len(source), shuffle=True, num_epochs=1, seed=1)
-    return grain.DataLoader(data_source=source, sampler=sampler, worker_count=workers)
+    # A prefetch that outlived its test would keep the process waiting for the daemon to return.
+    direct = grain.ReadOptions(num_threads=0, prefetch_buffer_size=0)
+    return grain.DataLoader(
+        data_source=source, sampler=sampler, worker_count=workers, read_options=direct
+    )
 
 
 def test_the_source_serves_grains_threads(shards):
