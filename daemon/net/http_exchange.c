@@ -98,10 +98,11 @@ void exchange_end(void *unused, struct MHD_Connection *connection, void **contex
     if (!peer)
         return;
     exchange_release(peer);
-    peer_await_input(peer);
-    /* Else it may linger, and the client of a download that has failed would not learn of that. */
-    if (code != MHD_REQUEST_TERMINATED_COMPLETED_OK)
+    /* A failed one may linger, and the client of a download would not learn that it has failed. */
+    if (code != MHD_REQUEST_TERMINATED_COMPLETED_OK || peer->is_cut_off)
         peer_cut_off(peer);
+    else
+        peer_await_input(peer);
     *context = NULL;
 }
 

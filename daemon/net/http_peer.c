@@ -34,6 +34,10 @@ static void watch_for_hangup(struct peer *peer)
     tcp_probe_when_silent(peer->deadline.fd, deadline_timeout_s());
 }
 
+/*
+ * Not from the report of a failed request: libmicrohttpd may have taken the connection off its
+ * lists by then, and this would put it back just before it is freed.
+ */
 static void set_idle_timeout(struct peer *peer, unsigned seconds)
 {
     peer->has_idle_timeout = seconds;
@@ -58,6 +62,8 @@ static void expired(struct deadline *deadline, enum deadline_kind kind)
     struct peer *peer = CONTAINER_OF(deadline, struct peer, deadline);
     if (kind != DEADLINE_SOON)
         peer_cut_off(peer);
+    else if (peer->is_cut_off)
+        set_idle_timeout(peer, 1); /* in some states, libmicrohttpd ignores the socket */
     else if (peer->exchange && peer->exchange->is_suspended)
         watch_for_hangup(peer);
     else
@@ -110,6 +116,5 @@ void peer_cut_off(struct peer *peer)
 {
     peer->is_cut_off = true;
     shutdown(peer->deadline.fd, SHUT_RDWR);
-    /* In some states, libmicrohttpd does not look at the socket again. */
-    set_idle_timeout(peer, 1);
+    deadline_set(&peer->deadline, DEADLINE_SOON);
 }

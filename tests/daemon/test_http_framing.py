@@ -138,7 +138,8 @@ def test_malformed_request_is_rejected(daemon, http, request_bytes):
 
 @pytest.mark.stress(11)
 def test_requests_with_too_many_arguments_append_nothing_and_hold_nothing(root, daemon):
-    for count in range(100, 700, 25):
+    # Often, since what libmicrohttpd does with them depends on the timing.
+    for count in [*range(100, 700, 25)] * scaled(30, 300):
         head = POST.replace(b"file=f", b"file=f" + b"&a=1" * count)
         status, reply = exchange(daemon, head + b"Content-Length: 4\r\n\r\nlost")
         assert is_rejection(status), reply
