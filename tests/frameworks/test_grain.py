@@ -13,6 +13,8 @@ import recordd.grain
 
 # Grain's worker processes read flags, which a program's absl.app.run would have parsed.
 flags.FLAGS.mark_as_parsed()
+# A prefetch that outlived its test would keep the process waiting for the daemon to return.
+DIRECT = grain.ReadOptions(num_threads=0, prefetch_buffer_size=0)
 
 
 def numbers(batches):
@@ -22,10 +24,8 @@ def numbers(batches):
 def data_loader(url, workers=0):
     source = recordd.grain.source(url)
     sampler = grain.samplers.IndexSampler(len(source), shuffle=True, num_epochs=1, seed=1)
-    # A prefetch that outlived its test would keep the process waiting for the daemon to return.
-    direct = grain.ReadOptions(num_threads=0, prefetch_buffer_size=0)
     return grain.DataLoader(
-        data_source=source, sampler=sampler, worker_count=workers, read_options=direct
+        data_source=source, sampler=sampler, worker_count=workers, read_options=DIRECT
     )
 
 
@@ -71,7 +71,7 @@ def test_batches_repeat_in_new_orders_and_resume(shards):
     seen = numbers(itertools.islice(iterator, 4))
     resumed = iter(pickle.loads(pickle.dumps(batches)).repeat(3).to_iter_dataset())
     resumed.set_state(iterator.get_state())
-    assert seen + numbers(resumed) == expected
+    assert seen + numbers(resumed) == seen + numbers(iterator) == expected
 
 
 def test_ranks_decode_their_shares_in_worker_processes(fruit):
@@ -86,7 +86,8 @@ def test_ranks_decode_their_shares_in_worker_processes(fruit):
 
 
 def test_damage_raises_with_its_place(damaged):
-    for records in (data_loader(damaged), recordd.grain.dataset(damaged, 3)):
+    batches = recordd.grain.dataset(damaged, 3).to_iter_dataset(DIRECT)
+    for records in (data_loader(damaged), batches):
         with pytest.raises(recordd.DataLossError, match="file 'damaged', record 4"):
             list(records)
 
