@@ -10,6 +10,7 @@ import appends
 import datasets
 import followers
 import indexing
+import overload
 import python_suite
 import reads
 from harness import CLIENT_CORE, SERVER_CORE, Settings
@@ -20,6 +21,7 @@ SUITES = {
     "followers": followers.run,
     "datasets": datasets.run,
     "indexing": indexing.run,
+    "overload": overload.run,
     "python": python_suite.run,
 }
 

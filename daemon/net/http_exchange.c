@@ -195,8 +195,6 @@ static rec_status prepare(struct exchange *exchange, const struct head *head, co
             query_parse(&exchange->query, operations[route->op].parameters & ~route->in_path, err);
     if (status == REC_OK)
         status = route->prepare(exchange);
-    if (status == REC_OK && request->op == OP_DOWNLOAD)
-        status = bufs_hold(&exchange->held, DOWNLOAD_BLOCK, err);
     if (status == REC_OK && head->content_encoding &&
         strcasecmp(head->content_encoding, "identity") != 0)
         status = rec_fail(err, REC_BAD_REQUEST, REC_NO_OFFSET,

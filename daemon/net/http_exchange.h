@@ -6,9 +6,6 @@
 #include "daemon/net/routes/query.h"
 #include "daemon/service/service.h"
 
-/* What libmicrohttpd is given to hold of a download at a time. */
-#define DOWNLOAD_BLOCK (64 * KIB)
-
 enum phase {
     PHASE_HEAD,
     PHASE_BODY,

@@ -94,7 +94,6 @@ static void keep_open_if_possible(struct view *view, bool is_one_of_many)
 {
     int64_t least = is_one_of_many ? kept_for_single_files : 0;
     view->is_open = atomic_fetch_sub(&spare_descriptors, 1) > least;
-    view->needs_pool = !view->is_open || view->shard->is_remote;
     if (!view->is_open) {
         spare_descriptors++;
         shard_close_blocking(view->shard);
@@ -167,7 +166,7 @@ enum currency view_currency(struct view *view)
     if (noticed && noticed == view->noticed && !(view->is_open && view->notice->openings))
         return VIEW_CURRENT;
     /* The inode of an open local file is in memory. */
-    if (view->needs_pool && loop_current())
+    if (view_needs_pool(view) && loop_current())
         return VIEW_UNKNOWN;
     if (view_begin_use_blocking(view, NULL) != REC_OK)
         return VIEW_CHANGED;

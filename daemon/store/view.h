@@ -18,7 +18,6 @@ struct view {
     struct notice *notice;     /* or NULL */
     _Atomic uint64_t noticed;  /* notice->count when the view was last found current */
     bool is_open;              /* it is an opener of the shard; else each use has to be one */
-    bool needs_pool;           /* for any system call on the file */
     struct facts facts;
 
     char *name;
@@ -50,6 +49,12 @@ struct view *view_ref(struct view *view);
 /* From any thread. Accepts NULL. */
 void view_unref(struct view *view);
 
+/* For any system call on the file. */
+static inline bool view_needs_pool(const struct view *view)
+{
+    return !view->is_open || view->shard->is_remote;
+}
+
 /* Between these, view->shard->fd is open. */
 rec_status view_begin_use_blocking(const struct view *view, rec_error *err);
 void view_end_use_blocking(const struct view *view);
@@ -57,7 +62,7 @@ void view_end_use_blocking(const struct view *view);
 enum currency {
     VIEW_CURRENT,
     VIEW_CHANGED,
-    VIEW_UNKNOWN /* only on a loop, and only if `needs_pool` */
+    VIEW_UNKNOWN /* only on a loop, and only if view_needs_pool() */
 };
 
 /* Whether the file is still as the view shows it. With a notice, call notices_catch_up() first. */

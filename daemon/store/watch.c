@@ -116,7 +116,7 @@ static void tick(uv_timer_t *ticker)
         uint64_t age_ms = now_ms - watch->looked_up_ms;
         if (list_empty(&watch->followers) && !watch->is_looking)
             watch_free(watch);
-        else if (watch->view->needs_pool
+        else if (view_needs_pool(watch->view)
                      ? age_ms >= REMOTE_LOOKUP_MS
                      : age_ms >= LOCAL_LOOKUP_MS || view_currency(watch->view) != VIEW_CURRENT)
             look(watch);

@@ -130,6 +130,7 @@ def test_end_of_a_long_line_is_never_a_key(root, config):
         pytest.param("cache-dir = " + "x" * 9000, "a line may have", id="long"),
     ],
 )
+@pytest.mark.stress(19)
 def test_first_fault_is_named_with_file_and_line(config, line, saying):
     file = config(f"path = served\r\n\r\n# comment\r\n{line}\r\nanother fault\r\n")
     message = complaint(*file)

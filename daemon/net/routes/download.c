@@ -9,6 +9,7 @@
 #include "proto/text.h"
 
 #define PIECE_SIZE (256 * KIB)
+#define BLOCK_SIZE (64 * KIB) /* what libmicrohttpd holds of a piece */
 
 enum range {
     RANGE_IGNORED,
@@ -28,7 +29,10 @@ static rec_status prepare_download(struct exchange *exchange)
     if (status == REC_OK)
         status = query_version(&exchange->query, PARAM_GENERATION, &request->targets->generation,
                                &request->error);
-    return status;
+    if (status == REC_OK)
+        status = bufs_hold(&exchange->held, BLOCK_SIZE, &request->error);
+    /* Once the reply has begun, a lack of memory could only cut it short. */
+    return status == REC_OK ? buf_reserve(&request->data, PIECE_SIZE, &request->error) : status;
 }
 
 /* Returns whether it is answered at once. */
@@ -122,7 +126,7 @@ static enum MHD_Result reply_download(struct exchange *exchange)
     exchange->download_start = start;
     exchange->download_end = end;
     struct MHD_Response *response = MHD_create_response_from_callback(
-        end - start, min_u64(end - start + 1, 64 * KIB), produce, exchange, NULL);
+        end - start, min_u64(end - start + 1, BLOCK_SIZE), produce, exchange, NULL);
     if (range == RANGE_PARTIAL) {
         char text[80];
         snprintf(text, sizeof text, "bytes %" PRIu64 "-%" PRIu64 "/%" PRIu64, start, end - 1, size);

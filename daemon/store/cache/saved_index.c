@@ -159,6 +159,8 @@ static rec_index *read_index(int fd)
     rec_index *index = NULL;
     if (!is_read || rec_index_load(block, size, HEAD_SIZE, memory, &index, NULL) != REC_OK)
         memory->release(NULL, block, size);
+    else
+        rec_index_use_memory(index, &mapped_memory); /* a small one may grow large */
     return index;
 }
 

@@ -135,7 +135,8 @@ static void run_fetch(struct task *task)
     bool all_hit = fetch_blocks_read() == blocks_before;
     for (size_t i = 0; i < count; i++) {
         struct warmth *warmth = &order[i]->view->shard->warmth;
-        if ((warmth->cannot_ask || order[i]->view->needs_pool) && order[i]->kind == EXTENT_FRAME)
+        if ((warmth->cannot_ask || view_needs_pool(order[i]->view)) &&
+            order[i]->kind == EXTENT_FRAME)
             warmth_note(warmth, all_hit);
     }
     /* Those parts run side by side, so they leave the timeline alone. */

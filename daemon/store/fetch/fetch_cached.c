@@ -38,7 +38,7 @@ static const uint8_t *mapped_bytes(const struct extent *extent)
 
 static bool can_ask(const struct extent *extent)
 {
-    return !extent_is_inflated(extent) && !extent->view->needs_pool &&
+    return !extent_is_inflated(extent) && !view_needs_pool(extent->view) &&
            !extent->view->shard->warmth.cannot_ask;
 }
 
