@@ -36,9 +36,11 @@ static rec_status take_sample(int fd, uint64_t size, uint32_t *sample, rec_error
     uint8_t piece[SAMPLE_PIECE_SIZE];
     uint64_t piece_size = min_u64(size, sizeof piece);
     uint64_t span = size - piece_size;
+    /* The inner pieces move once a MiB, so that a commit seldom reads cold parts of a large log. */
+    uint64_t stride = (span > 16 * MIB ? span / MIB * MIB : span) / (SAMPLE_PIECES - 1);
     uint32_t crc = 0;
     for (unsigned i = 0; i < SAMPLE_PIECES; i++) {
-        uint64_t at = i + 1 < SAMPLE_PIECES ? span / (SAMPLE_PIECES - 1) * i : span;
+        uint64_t at = i + 1 < SAMPLE_PIECES ? stride * i : span;
         ssize_t got = pread(fd, piece, piece_size, (off_t)at);
         if (got < 0)
             return rec_fail_errno(err, errno, REC_NO_OFFSET, "cannot read the file");
