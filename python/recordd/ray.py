@@ -120,6 +120,7 @@ class _Sink(Datasink[_Staged | None]):
         # Once the job has started, silence means a restart, and not a wrong address.
         self._patient: dict[str, Any] = self._access | {"connect_timeout": timeout}
         self.published = 0
+        self.is_publishing = False
 
     def get_name(self) -> str:
         return "Recordd"
@@ -148,13 +149,18 @@ class _Sink(Datasink[_Staged | None]):
         """Readers refuse a family with a gap, so they get all of the records or an error."""
         self.check_folder(is_patient=True)
         files = sorted(filter(None, write_result.write_returns))
+        self.is_publishing = True
         for number, file in enumerate(files):
-            self.published += publish(
-                file.url,
-                f"{self._folder}part-{number:05}-of-{len(files):05}{self._suffix}",
-                generation=file.generation,
-                **self._patient,
-            )
+            to = f"{self._folder}part-{number:05}-of-{len(files):05}{self._suffix}"
+            try:
+                self.published += publish(file.url, to, generation=file.generation, **self._patient)
+            except Error as error:
+                error.add_note(
+                    f"{number} of {len(files)} shards are published. The others are kept as staged"
+                    f" files; publish these in order: {', '.join(f.url for f in files[number:])}"
+                )
+                raise
+        self.is_publishing = False
 
     def sweep(self, prefix: str | None = None) -> None:
         """Discards the job's staged files. If that fails they stay hidden, and cost only space."""
@@ -187,5 +193,7 @@ def write(
     try:
         dataset.write_datasink(sink, **options)
     finally:
-        sink.sweep()
+        # With some shards published, the staged ones are the only way to complete the folder.
+        if not sink.is_publishing:
+            sink.sweep()
     return sink.published

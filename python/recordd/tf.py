@@ -107,7 +107,7 @@ def dataset(
     batches = Batches(order, size, drop_remainder)
     settings = (
         f"snapshot {source.snapshot}, batches of {size}, shuffle={bool(shuffle)}, seed {seed}, "
-        f"rank {rank} of {world_size}"
+        f"rank {rank} of {world_size}, {len(order)} records in {len(batches)} batches"
     )
     # Skipped records make batches shorter.
     is_whole = not source.skip_budget

@@ -122,6 +122,9 @@ class _Counter(Iterator[Any]):
     def __iter__(self) -> Self:
         return self
 
+    def __len__(self) -> int:
+        return self._pass.steps
+
     def __next__(self) -> Any:
         try:
             batch = next(self._batches)

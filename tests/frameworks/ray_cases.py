@@ -177,6 +177,16 @@ def test_a_job_that_fails_leaves_nothing(ray, daemon, root):
     assert list((root / "out").iterdir()) == []
 
 
+def test_shards_that_could_not_be_published_stay_staged(ray, daemon, root):
+    (root / "out/part-00001-of-00002.tfrecord").mkdir(parents=True)
+    dataset = ray.data.from_arrow([pa.table({"record": [payload]}) for payload in (b"a", b"b")])
+    with pytest.raises(recordd.Error) as caught:
+        recordd.ray.write(dataset, daemon.target("out"))
+    (staged,) = (root / "out").glob(".*.staged")
+    assert stored_payloads(staged) == [b"b"]
+    assert "1 of 2 shards are published" in caught.value.__notes__[0]
+
+
 @pytest.mark.parametrize("compression", ["none", "gzip"])
 def test_a_copy_is_exact_and_is_never_written_over(daemon, root, compression):
     payloads = [b"", b"a\0\0", *random_payloads(200)]
