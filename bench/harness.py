@@ -51,10 +51,22 @@ class Contender:
     name: str
     setups: Sequence[Setup]
     label: str = ""
+    contest: str = ""
     samples: list[Sample] = field(default_factory=list)
 
     def median(self, figure: Callable[[Sample], float]) -> float:
         return statistics.median(figure(sample) for sample in self.samples)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    label: str
+    ratio: float
+    target: float
+
+
+# For the chart: those that are per CPU second.
+VERDICTS: list[Verdict] = []
 
 
 def pinned(core: int, *command: object) -> list[str]:
@@ -124,7 +136,7 @@ def compete(
         best = contender.setups[0]
         if len(contender.setups) > 1:
             best = min(contender.setups, key=lambda setup: cost(measure(setup, 1)))
-        contender.label = best.label
+        contender.label, contender.contest = best.label, title
         chosen.append(best)
     for _ in range(settings.rounds):
         for contender, setup in zip(contenders, chosen, strict=True):
@@ -146,5 +158,8 @@ def judge(
     ours: Contender, peer: Contender, target: float | None, cost: Callable[[Sample], float]
 ) -> None:
     ratio = peer.median(cost) / ours.median(cost)
+    if target and cost is cpu_cost:
+        label = f"{ours.contest}: {ours.name.removeprefix('recordd ')} / {peer.name}"
+        VERDICTS.append(Verdict(label, ratio, target))
     verdict = f" (target {target}x, {'met' if ratio >= target else 'MISSED'})" if target else ""
     print(f"  {ours.name} / {peer.name}: {ratio:.2f}x{verdict}", flush=True)

@@ -7,16 +7,19 @@ import tempfile
 from pathlib import Path
 
 import appends
+import chart
 import datasets
 import followers
 import indexing
 import overload
 import python_suite
 import reads
-from harness import CLIENT_CORE, SERVER_CORE, Settings
+import sharing
+from harness import CLIENT_CORE, SERVER_CORE, VERDICTS, Settings
 
 SUITES = {
     "reads": reads.run,
+    "sharing": sharing.run,
     "appends": appends.run,
     "followers": followers.run,
     "datasets": datasets.run,
@@ -32,6 +35,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=int, default=3, help="of each measurement; default 3")
     parser.add_argument("--rounds", type=int, default=5, help="to take the median of; default 5")
     parser.add_argument("--only", default="", help="a suite or a part, such as reads/batches")
+    parser.add_argument("--chart", type=Path, help="an SVG file to draw the ratios in")
     arguments = parser.parse_args()
     suites = [run for name, run in SUITES.items() if arguments.only.split("/")[0] in ("", name)]
     if not suites or arguments.seconds < 1 or arguments.rounds < 1:
@@ -45,6 +49,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="bench-", dir=build) as scratch:
         for run in suites:
             run(Settings(build, Path(scratch), arguments.seconds, arguments.rounds, arguments.only))
+    if arguments.chart:
+        arguments.chart.write_text(chart.draw(VERDICTS))
 
 
 if __name__ == "__main__":

@@ -46,11 +46,14 @@ def running(
 
 
 @contextmanager
-def recordd(settings: Settings, folder: Path, *flags: str) -> Iterator[Server]:
+def recordd(
+    settings: Settings, folder: Path, *flags: str, program: Sequence[str] = ()
+) -> Iterator[Server]:
     """Its ports are HTTP's and the binary protocol's."""
     ports = free_ports(2)
     command = [
-        *(settings.build / "recordd", "--threads", 1, *flags),
+        *(program or [settings.build / "recordd"]),
+        *("--threads", 1, *flags),
         *("--http", f"127.0.0.1:{ports[0]}", "--binary", f"127.0.0.1:{ports[1]}"),
         *("--cache-dir", settings.scratch / "cache", "--state-dir", settings.scratch / "state"),
         folder,

@@ -116,3 +116,8 @@ build_in() {
         quietly make -j"$(nproc)" "${BUILD_GOAL:-all}" || die "the build in $dir failed"
     ) 9>"$ROOT/build/lock" || exit
 }
+
+# Brings build/threads, the build for ThreadSanitizer, up to date.
+build_for_threads() {
+    build_in build/threads CFLAGS='-O1 -g -fno-omit-frame-pointer -fsanitize=thread' --enable-werror
+}
