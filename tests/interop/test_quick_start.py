@@ -1,11 +1,18 @@
-"""scripts/serve, from a source tree to an answer."""
+"""scripts/serve and the README's examples, from a source tree to an answer."""
 
 import json
+import re
+import shlex
 
+import numpy as np
 import pytest
 
 from support.frames import A, unframe
-from support.programs import BUILD_DEADLINE_S, curl, run
+from support.programs import BUILD_DEADLINE_S, SOURCE, curl, run
+from support.python_package import make_importable
+
+README = (SOURCE / "README.md").read_text()
+SAMPLE = "build/sample/sample.tfrecord"
 
 
 @pytest.fixture(scope="module")
@@ -22,9 +29,16 @@ def serve_from(serve):
     return start
 
 
+@pytest.fixture
+def sample_daemon(tree, serve_from):
+    """Serves a sample that no test has appended to."""
+    (tree / SAMPLE).unlink(missing_ok=True)
+    return serve_from(tree)
+
+
 def test_sample_is_served_appended_to_and_kept(tree, serve_from):
     first = serve_from(tree)
-    sample = unframe((tree / "build/sample/sample.tfrecord").read_bytes())
+    sample = unframe((tree / SAMPLE).read_bytes())
     assert curl("--fail", f"{first.http_url}/records?offset=0") == sample[0]
     reply = curl("--fail", "--data-binary", "hello", f"{first.http_url}/records")
     assert json.loads(reply)["index"] == len(sample)
@@ -34,6 +48,33 @@ def test_sample_is_served_appended_to_and_kept(tree, serve_from):
     assert curl("--fail", f"{second.http_url}/records?index=-1") == b"hello"
     assert "Building" in first.log
     assert "Building" not in second.log
+
+
+def test_curl_lines_of_the_readme(tree, sample_daemon, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    sample = unframe((tree / SAMPLE).read_bytes())
+    lines = re.findall(r"^    curl (.*)", README, re.MULTILINE)
+    assert all("localhost:7380/" in line for line in lines)
+    lines = [line.replace("localhost:7380", sample_daemon.http_url) for line in lines]
+    replies = [curl("--fail", *shlex.split(line, comments=True)) for line in lines]
+    text, info, _, _, appended = replies
+    assert text.startswith(b"offset 0: example")
+    assert json.loads(info)["records"] == len(sample)
+    assert (tmp_path / "last.bin").read_bytes() == sample[-1]
+    assert unframe((tmp_path / "three.tfrecord").read_bytes()) == [sample[i] for i in (9, 2, 9)]
+    assert json.loads(appended)["index"] == len(sample)
+    assert unframe((tree / SAMPLE).read_bytes()) == [*sample, sample[-1]]
+
+
+def test_python_lines_of_the_readme_learn_the_sample(sample_daemon):
+    make_importable()
+    (code,) = re.findall(r"^```python\n(.*?)^```", README, re.MULTILINE | re.DOTALL)
+    assert "recordd://localhost:7381/" in code
+    names = {}
+    exec(code.replace("recordd://localhost:7381", sample_daemon.binary_url), names)
+    fruit = names["ds"].examples(range(len(names["ds"])))
+    guesses = np.argmax(fruit["features"] @ names["weights"], axis=1)
+    assert np.mean(guesses == fruit["label"][:, 0]) > 0.9
 
 
 def test_path_is_relative_to_the_caller_and_read_only(tree, root, serve_from):
