@@ -78,10 +78,11 @@ char *banner_compose_blocking(bool is_writable)
     print_escaped(out, root_path());
     fputs(is_writable ? " (writable)\n" : " (read-only)\n", out);
 
-    const struct address *address;
+    const struct listener *listener;
     const struct address *first_http = NULL;
-    enum protocol protocol;
-    for (unsigned i = 0; (address = listener_address(i, &protocol)); i++) {
+    for (unsigned i = 0; (listener = listener_at(i)); i++) {
+        const struct address *address = &listener->address;
+        enum protocol protocol = listener->protocol;
         fputs(protocol == PROTOCOL_HTTP ? "  http    " : "  binary  ", out);
         if (listener_unix_path(address)) {
             fputs("unix:", out);

@@ -1,5 +1,4 @@
 /* main.c: recordd serves TFRecord files. ARCHITECTURE.md is the map. */
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "daemon/banner.h"
@@ -69,7 +68,7 @@ static rec_status serve(const struct options *options, rec_error *err)
         free(banner);
         cache_fini();
     }
-    listeners_abandon();
+    listeners_close();
     journals_fini();
     reload_fini();
     return status;

@@ -8,11 +8,11 @@
 
 #include "daemon/base/log.h"
 #include "daemon/machine.h"
+#include "daemon/net/acceptor.h"
 #include "daemon/net/binary.h"
 #include "daemon/net/deadline.h"
 #include "daemon/net/http.h"
 #include "daemon/net/http_head.h"
-#include "daemon/net/listener.h"
 #include "daemon/reload.h"
 #include "daemon/service/service.h"
 #include "daemon/store/indexer.h"
@@ -105,7 +105,7 @@ static void on_signal(uv_signal_t *signal, int number)
     supervisor_stop();
     reload_stop();
     uv_close((uv_handle_t *)&server.log_timer, NULL);
-    listeners_stop();
+    acceptor_stop();
     indexer_stop();
     for (unsigned i = 0; i < loop_count(); i++)
         loop_post(loop_at(i), &server.lives[i].task, drain_loop);
@@ -128,7 +128,7 @@ static void open_for_clients(struct task *task)
     reload_start(server.options);
     uv_timer_init(loop_uv(), &server.log_timer);
     uv_timer_start(&server.log_timer, report_dropped, REPORT_DROPPED_MS, REPORT_DROPPED_MS);
-    listeners_start(server.max_connections);
+    acceptor_start(server.max_connections);
     fputs(server.banner, stdout);
     fflush(stdout);
     supervisor_start();

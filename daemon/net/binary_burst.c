@@ -1,6 +1,5 @@
 /* binary_burst.c: finds a run of like reads in a connection's input, and answers it in one piece.
  */
-#include <stdlib.h>
 #include <string.h>
 
 #include "daemon/net/binary_connection.h"

@@ -2,13 +2,12 @@
 
 #include <limits.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "daemon/net/binary_connection.h"
+#include "daemon/net/binary_decode.h"
 #include "daemon/net/binary_encode.h"
 #include "daemon/service/metrics.h"
 #include "proto/wire_dataset.h"
-#include "proto/wire_files.h"
 
 /* A target, and its error if it fails. */
 #define TARGET_COST (sizeof(struct target) + sizeof(rec_error))
@@ -35,178 +34,10 @@ void call_free(struct call *call)
     free(call);
 }
 
-static rec_status fail_malformed(struct request *request)
-{
-    return rec_fail(&request->error, REC_BAD_REQUEST, REC_NO_OFFSET,
-                    "the message does not hold the fields of its op, or one is not valid");
-}
-
-static char *text_of(struct wire_str str)
-{
-    return must_have(strndup(str.text, str.size));
-}
-
-static void set_target(struct target *target, struct wire_file file)
-{
-    target->name = text_of(file.name);
-    target->generation = file.generation;
-}
-
-static rec_status set_only_target(struct request *request, struct wire_file file)
-{
-    rec_status status = request_add_targets(request, 1, &request->error);
-    set_target(request->targets, file);
-    return status;
-}
-
-static rec_status mark_datasets(struct request *request, uint16_t flags)
-{
-    if (flags & WIRE_FLAG_PARTIAL && !(flags & WIRE_FLAG_DATASET))
-        return fail_malformed(request);
-    EACH_TARGET(target, request) {
-        target->is_dataset = flags & WIRE_FLAG_DATASET;
-        target->accepts_partial = flags & WIRE_FLAG_PARTIAL;
-    }
-    return REC_OK;
-}
-
-static rec_status decode_read(struct call *call, struct wire_bytes body)
-{
-    struct request *request = &call->request;
-    struct wire_read read;
-    if (!wire_get_read(body, &read))
-        return fail_malformed(request);
-    request->read.position = (struct position){read.position, read.by == WIRE_BY_OFFSET};
-    request->read.count = read.count;
-    request->read.wait_ms = read.wait_ms;
-    rec_status status = set_only_target(request, read.file);
-    return status == REC_OK ? mark_datasets(request, call->header.flags) : status;
-}
-
-static rec_status decode_batch(struct call *call, struct wire_bytes body)
-{
-    struct request *request = &call->request;
-    struct wire_batch batch;
-    if (!wire_get_batch(body, &batch))
-        return fail_malformed(request);
-    rec_status status = request_add_targets(request, batch.file_count, &request->error);
-    const uint8_t *cursor = batch.files;
-    for (size_t i = 0; i < request->target_count; i++) {
-        struct wire_file file;
-        wire_next_file(&cursor, &file);
-        set_target(&request->targets[i], file);
-    }
-    if (status == REC_OK)
-        status = mark_datasets(request, call->header.flags);
-    if (status == REC_OK)
-        status = request_add_items(request, batch.item_count, &request->error);
-    for (uint32_t i = 0; i < request->batch.item_count; i++) {
-        struct wire_item item = wire_batch_item(&batch, i);
-        request->batch.items[i] = (struct item){
-            .position = {item.position, item.by == WIRE_BY_OFFSET}, .target = item.file_number};
-    }
-    return status;
-}
-
-static rec_status decode_append(struct call *call, struct wire_bytes body)
-{
-    struct request *request = &call->request;
-    struct wire_append append;
-    if (!wire_get_append(body, call->header.flags, &append))
-        return fail_malformed(request);
-    bool is_conditional = call->header.flags & WIRE_FLAG_EXPECT_OFFSET;
-    if (is_conditional && append.expect_offset > INT64_MAX)
-        return fail_malformed(request);
-    request->write.is_framed = true;
-    request->write.is_staged = call->header.flags & WIRE_FLAG_STAGED;
-    if (call->header.flags & WIRE_FLAG_PRODUCER)
-        request->write.producer = text_of(append.producer);
-    request->write.sequence = append.sequence;
-    request->write.expect_offset = is_conditional ? append.expect_offset : REC_NO_OFFSET;
-    rec_status status = set_only_target(request, (struct wire_file){.name = append.file});
-    if (status == REC_OK)
-        status = service_admit(OP_APPEND, request->access, &request->error);
-    if (status == REC_OK)
-        status = buf_reserve(&request->data, append.frames.size, &request->error);
-    if (status == REC_OK && append.frames.size) {
-        memcpy(request->data.data, append.frames.data, append.frames.size);
-        request->data.size = append.frames.size;
-    }
-    return status;
-}
-
-static rec_status decode_publish(struct call *call, struct wire_bytes body)
-{
-    struct wire_publish publish;
-    if (!wire_get_publish(body, &publish))
-        return fail_malformed(&call->request);
-    call->request.write.to = text_of(publish.to);
-    return set_only_target(&call->request, publish.file);
-}
-
-static rec_status decode_file(struct call *call, struct wire_bytes body)
-{
-    struct wire_file file;
-    if (!wire_get_file(body, &file))
-        return fail_malformed(&call->request);
-    return set_only_target(&call->request, file);
-}
-
-static rec_status take_shard_list(struct request *request, struct wire_shards shards)
-{
-    if (shards.count == 0 || shards.count > REC_MAX_SHARDS)
-        return fail_malformed(request);
-    struct manifest *manifest = request->targets->demand.presented = manifest_new(shards.count);
-    const uint8_t *cursor = shards.entries.data;
-    for (size_t i = 0; i < manifest->count; i++) {
-        struct wire_shard shard;
-        wire_next_shard(&cursor, &shard);
-        manifest->entries[i] =
-            (struct manifest_entry){text_of(shard.name), shard.records, shard.digest, 0};
-        if (!shard.name.size ||
-            (i && strcmp(manifest->entries[i - 1].name, manifest->entries[i].name) >= 0))
-            return fail_malformed(request);
-    }
-    return REC_OK;
-}
-
-static rec_status decode_dataset(struct call *call, struct wire_bytes body)
-{
-    struct request *request = &call->request;
-    uint16_t flags = call->header.flags;
-    struct wire_dataset dataset;
-    if (!wire_get_dataset(body, flags, &dataset))
-        return fail_malformed(request);
-    rec_status status =
-        set_only_target(request, (struct wire_file){dataset.spec, dataset.snapshot});
-    if (status == REC_OK)
-        status = mark_datasets(request, flags | WIRE_FLAG_DATASET);
-    if (status == REC_OK && flags & WIRE_FLAG_SHARD_LIST)
-        status = take_shard_list(request, dataset.shards);
-    return status;
-}
-
-static rec_status decode_files(struct call *call, struct wire_bytes body)
-{
-    struct wire_files files;
-    if (!wire_get_files(body, &files))
-        return fail_malformed(&call->request);
-    call->request.files.prefix = text_of(files.prefix);
-    call->request.files.after = text_of(files.after);
-    call->request.files.limit = files.limit;
-    call->request.files.of_staged = call->header.flags & WIRE_FLAG_STAGED;
-    return REC_OK;
-}
-
-static rec_status decode_nothing(struct call *call, struct wire_bytes body)
-{
-    return body.size ? fail_malformed(&call->request) : REC_OK;
-}
-
 static const struct wire_operation {
     enum op op;
     uint16_t flags;
-    rec_status (*decode)(struct call *call, struct wire_bytes body);
+    rec_status (*decode)(struct request *request, uint16_t flags, struct wire_bytes body);
     size_t (*encode)(uint8_t *out, const struct request *request);
 } wire_operations[] = {
     [WIRE_HELLO] = {.encode = encode_hello},
@@ -276,7 +107,7 @@ rec_status call_decode(struct call *call, enum access access, struct wire_bytes 
     uint64_t copied = operation->op == OP_APPEND ? min_u64(body.size, PATH_MAX) : 2 * body.size;
     rec_status status = hold(call, copied);
     if (status == REC_OK)
-        status = operation->decode(call, body);
+        status = operation->decode(request, header->flags, body);
     if (status == REC_OK)
         status = hold(call, request->target_count * TARGET_COST);
     if (status != REC_OK)

@@ -4,45 +4,17 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "daemon/base/log.h"
-#include "daemon/base/loop.h"
-#include "daemon/base/util.h"
-#include "daemon/net/binary.h"
-#include "daemon/net/census.h"
-#include "daemon/net/http.h"
-
-#define RETRY_ACCEPT_MS 100
-#define ACCEPTS_PER_TURN 64
 #define MAX_PER_NAME 4
-
-struct listener {
-    enum protocol protocol;
-    struct address address;
-    int fd;
-    bool is_inherited; /* its socket file, if any, is not ours to remove */
-    uv_poll_t poll;
-};
 
 static struct {
     struct listener all[MAX_LISTENERS];
     unsigned count;
-    unsigned max_connections;
-    unsigned next_loop;
-    uv_timer_t retry;
 } listeners;
-
-struct handoff {
-    struct task task;
-    enum protocol protocol;
-    int fd;
-    struct address peer;
-};
 
 const char *listener_unix_path(const struct address *address)
 {
@@ -241,93 +213,12 @@ bool listener_exists(enum protocol protocol)
     return false;
 }
 
-const struct address *listener_address(unsigned number, enum protocol *protocol)
+const struct listener *listener_at(unsigned number)
 {
-    if (number >= listeners.count)
-        return NULL;
-    *protocol = listeners.all[number].protocol;
-    return &listeners.all[number].address;
+    return number < listeners.count ? &listeners.all[number] : NULL;
 }
 
-static void adopt(struct task *task)
-{
-    struct handoff *handoff = CONTAINER_OF(task, struct handoff, task);
-    if (handoff->protocol == PROTOCOL_HTTP)
-        http_adopt(handoff->fd, &handoff->peer);
-    else
-        binary_adopt(handoff->fd);
-    census_leave();
-    free(handoff);
-}
-
-static void log_client(enum protocol protocol, const struct address *peer)
-{
-    char host[INET6_ADDRSTRLEN] = "a Unix socket";
-    if (!listener_unix_path(peer))
-        uv_ip_name((const struct sockaddr *)&peer->storage, host, sizeof host);
-    log_debug("accepted %s connection from %s", protocol == PROTOCOL_HTTP ? "an HTTP" : "a binary",
-              host);
-}
-
-static void accept_clients(uv_poll_t *poll, int status, int events);
-
-static void poll_all(uv_timer_t *unused)
-{
-    (void)unused;
-    for (unsigned i = 0; i < listeners.count; i++)
-        uv_poll_start(&listeners.all[i].poll, UV_READABLE, accept_clients);
-}
-
-static void accept_clients(uv_poll_t *poll, int status, int events)
-{
-    (void)status, (void)events;
-    struct listener *listener = poll->data;
-    for (unsigned i = 0; i < ACCEPTS_PER_TURN; i++) {
-        struct address peer = {.size = sizeof peer.storage};
-        int fd = accept4(listener->fd, (struct sockaddr *)&peer.storage, &peer.size,
-                         SOCK_NONBLOCK | SOCK_CLOEXEC);
-        if (fd < 0 && (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM)) {
-            /* The client stays in the backlog, so polling on would spin. */
-            log_line("cannot accept a connection: %s", strerror(errno));
-            uv_poll_stop(poll);
-            uv_timer_start(&listeners.retry, poll_all, RETRY_ACCEPT_MS, 0);
-        }
-        if (fd < 0)
-            return;
-        if (census_count() >= listeners.max_connections) {
-            log_line("turned a client away: the limit of %u connections is reached",
-                     listeners.max_connections);
-            if (listener->protocol == PROTOCOL_HTTP) {
-                http_turn_away(fd);
-                close(fd);
-            } else {
-                binary_turn_away(fd);
-            }
-            continue;
-        }
-        if (log_is_debug())
-            log_client(listener->protocol, &peer);
-        struct handoff *handoff = must_zalloc(sizeof *handoff);
-        *handoff = (struct handoff){.protocol = listener->protocol, .fd = fd, .peer = peer};
-        census_enter();
-        loop_post(loop_at(listeners.next_loop++ % loop_count()), &handoff->task, adopt);
-    }
-}
-
-void listeners_start(unsigned max_connections)
-{
-    listeners.max_connections = max_connections;
-    uv_timer_init(loop_uv(), &listeners.retry);
-    for (unsigned i = 0; i < listeners.count; i++) {
-        struct listener *listener = &listeners.all[i];
-        int error = uv_poll_init(loop_uv(), &listener->poll, listener->fd);
-        INVARIANT(!error);
-        listener->poll.data = listener;
-    }
-    poll_all(NULL);
-}
-
-void listeners_abandon(void)
+void listeners_close(void)
 {
     for (unsigned i = 0; i < listeners.count; i++) {
         if (!listeners.all[i].is_inherited && listener_unix_path(&listeners.all[i].address))
@@ -335,12 +226,4 @@ void listeners_abandon(void)
         close(listeners.all[i].fd);
     }
     listeners.count = 0;
-}
-
-void listeners_stop(void)
-{
-    uv_close((uv_handle_t *)&listeners.retry, NULL);
-    for (unsigned i = 0; i < listeners.count; i++)
-        uv_close((uv_handle_t *)&listeners.all[i].poll, NULL);
-    listeners_abandon();
 }

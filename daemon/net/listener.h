@@ -1,4 +1,4 @@
-/* listener.h: the listening sockets. Loop 0 accepts, and hands connections to the loops in turn. */
+/* listener.h: binds the listening sockets, or inherits them. */
 #ifndef DAEMON_LISTENER_H
 #define DAEMON_LISTENER_H
 
@@ -11,6 +11,13 @@ enum protocol {
 
 #define MAX_LISTENERS 32
 
+struct listener {
+    enum protocol protocol;
+    struct address address; /* with the port that it got */
+    int fd;
+    bool is_inherited; /* its socket file, if any, is not ours to remove */
+};
+
 /* Binds every address that `text` stands for. Without `may_be_public`, only local ones. */
 rec_status listener_add(enum protocol protocol, const char *text, bool may_be_public,
                         rec_error *err);
@@ -20,16 +27,13 @@ rec_status listener_check(enum protocol protocol, const char *text, bool may_be_
 /* Takes over a socket that listens already. Adding its address later does nothing. */
 rec_status listener_inherit(enum protocol protocol, int fd, bool may_be_public, rec_error *err);
 bool listener_exists(enum protocol protocol);
-/* The address of listener `number`, with the port that it got; NULL past the last. */
-const struct address *listener_address(unsigned number, enum protocol *protocol);
+/* NULL past the last. */
+const struct listener *listener_at(unsigned number);
 
 /* NULL unless it is a Unix socket. */
 const char *listener_unix_path(const struct address *address);
 
-/* On loop 0. Past `max_connections`, new clients are turned away. */
-void listeners_start(unsigned max_connections);
-void listeners_stop(void);
-/* Closes the sockets of listeners that never started. */
-void listeners_abandon(void);
+/* Closes the sockets, and removes the socket files that are ours. */
+void listeners_close(void);
 
 #endif

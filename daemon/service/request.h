@@ -171,10 +171,11 @@ struct request {
     size_t frame_gap; /* bytes to leave free in `data` before each extent */
     struct extent only_extent;
     struct buf extent_memory;
-    const struct view
-        *suspect;         /* the plan has failed in a way that a damaged index would explain */
-    uint64_t planning_ns; /* for stall_check() */
-    bool has_stalled;     /* planning has had to wait for an index to be read in */
+    /* Set if the plan has failed in a way that a damaged index would explain. */
+    const struct view *suspect;
+    /* Follows the planning, through stall_check(). Afterwards, it is when the indexes were read. */
+    uint64_t planning_ns;
+    bool has_stalled; /* planning has had to wait for an index to be read in */
     unsigned audit_failures;
     bool is_outdated; /* what was fetched has not been confirmed */
 };

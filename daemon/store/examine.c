@@ -14,6 +14,7 @@
 #include "daemon/base/pool.h"
 #include "daemon/store/cache/saved_index.h"
 #include "daemon/store/cache/unpacked.h"
+#include "daemon/store/saving.h"
 
 #define SAMPLE_PIECES 6
 #define SAMPLE_PIECE_SIZE 1024
@@ -206,7 +207,7 @@ static void recall(struct shard *shard)
     if (!saved_index_load_blocking(&shard->identity, &saved))
         return;
     pthread_mutex_lock(&shard->saving);
-    shard_note_saved(shard, &saved);
+    saving_note(shard, &saved);
     pthread_mutex_unlock(&shard->saving);
     pthread_mutex_lock(&shard->lock);
     shard->facts = saved;

@@ -6,7 +6,7 @@
 
 #include "bytes.h"
 #include "daemon/base/budget.h"
-#include "daemon/base/pool.h"
+#include "daemon/base/util.h"
 #include "daemon/store/dataset/slot.h"
 
 /* A handle is used until it is twice this old. Where a check is slow, it takes a fifth of the time.

@@ -3,6 +3,7 @@
 #include "daemon/base/pool.h"
 #include "daemon/store/examine.h"
 #include "daemon/store/progress.h"
+#include "daemon/store/saving.h"
 
 static atomic_bool stopping;
 
@@ -66,7 +67,7 @@ static void extend_index(struct shard *shard, struct slice *slice)
             facts->generation = examine_next_generation(facts);
     }
     if (facts->indexed)
-        shard_save_blocking(shard, facts, false);
+        saving_consider_blocking(shard, facts, false);
 }
 
 static void verify_payloads(struct shard *shard, struct slice *slice)

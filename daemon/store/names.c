@@ -14,12 +14,6 @@ static const char *next_part(const char *part)
     return *part ? part + 1 : part;
 }
 
-static const char *base_name(const char *name)
-{
-    const char *slash = strrchr(name, '/');
-    return slash ? slash + 1 : name;
-}
-
 rec_status name_check(const char *name, rec_error *err)
 {
     if (strlen(name) >= PATH_MAX)
@@ -46,13 +40,13 @@ bool name_has_suffix(const char *name, const char *suffix)
 
 bool name_is_metadata(const char *name)
 {
-    const char *base = base_name(name);
+    const char *base = basename(name);
     return !strcmp(base, "dataset_info.json") || !strcmp(base, "features.json");
 }
 
 rec_status name_check_new(const char *name, rec_error *err)
 {
-    const char *base = base_name(name);
+    const char *base = basename(name);
     if (!*base || !strcmp(base, "."))
         return rec_fail(err, REC_BAD_REQUEST, REC_NO_OFFSET, "give the name of a file");
     if (rec_name_is_hidden(name) || rec_name_is_companion(name))
@@ -64,20 +58,20 @@ rec_status name_check_new(const char *name, rec_error *err)
 
 char *name_to_staged(const char *name)
 {
-    const char *base = base_name(name);
+    const char *base = basename(name);
     return must_format("%.*s.%s" STAGED_SUFFIX, (int)(base - name), name, base);
 }
 
 char *name_from_staged(const char *stored)
 {
-    const char *base = base_name(stored);
+    const char *base = basename(stored);
     return must_format("%.*s%.*s", (int)(base - stored), stored,
                        (int)(strlen(base + 1) - strlen(STAGED_SUFFIX)), base + 1);
 }
 
 bool name_is_staged(const char *stored)
 {
-    const char *base = base_name(stored);
+    const char *base = basename(stored);
     return base[0] == '.' && strlen(base + 1) > strlen(STAGED_SUFFIX) &&
            !strcmp(strrchr(base, '.'), STAGED_SUFFIX);
 }

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "daemon/base/pool.h"
-#include "daemon/store/cache/saved_index.h"
+#include "daemon/store/saving.h"
 
 /* An unused shard costs a KiB, and a mapping of its index. */
 #define MAX_UNUSED 4096
@@ -209,49 +209,6 @@ void shard_ref(struct shard *shard)
     pthread_mutex_unlock(&registry.lock);
 }
 
-void scan_fini(struct scan *scan)
-{
-    rec_scanner_free(scan->scanner);
-    rec_file_close(scan->file, NULL);
-    *scan = (struct scan){0};
-}
-
-bool scan_has_ended(rec_status status)
-{
-    return status == REC_OUT_OF_RANGE || status == REC_INCOMPLETE || status == REC_DATA_LOSS;
-}
-
-static bool is_worth_saving(const struct shard *shard, const struct facts *facts, bool is_leaving)
-{
-    uint64_t count = rec_index_count(facts->index);
-    if (!facts->is_record_file || facts->doubtful || shard->is_new)
-        return false;
-    if (facts->content_id != shard->saved_content_id || (facts->indexed && !shard->is_saved_whole))
-        return true;
-    /* An older one still spares the scan of all but the latest part. */
-    if (count < shard->saved_count + shard->saved_count / 4 + 1024)
-        return is_leaving && count < MIB && !stamp_equal(facts->stamp, shard->saved_stamp);
-    return true;
-}
-
-void shard_save_blocking(struct shard *shard, struct facts *facts, bool is_leaving)
-{
-    pthread_mutex_lock(&shard->saving);
-    if (is_worth_saving(shard, facts, is_leaving)) {
-        saved_index_store_blocking(&shard->identity, facts);
-        shard_note_saved(shard, facts);
-    }
-    pthread_mutex_unlock(&shard->saving);
-}
-
-void shard_note_saved(struct shard *shard, const struct facts *facts)
-{
-    shard->saved_content_id = facts->content_id;
-    shard->saved_count = rec_index_count(facts->index);
-    shard->saved_stamp = facts->stamp;
-    shard->is_saved_whole = facts->indexed;
-}
-
 /* Called with the registry's lock held. */
 static void retire(struct shard *shard)
 {
@@ -277,7 +234,7 @@ void shard_unref_blocking(struct shard *shard)
         pthread_mutex_unlock(&registry.lock);
         struct facts facts;
         shard_copy_facts(shard, &facts);
-        shard_save_blocking(shard, &facts, true);
+        saving_consider_blocking(shard, &facts, true);
         facts_fini(&facts);
         pthread_mutex_lock(&registry.lock);
     }

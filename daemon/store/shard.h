@@ -14,8 +14,8 @@
 #include "daemon/base/table.h"
 #include "daemon/store/facts.h"
 #include "daemon/store/mapping.h"
-#include "daemon/store/prefix.h"
 #include "daemon/store/root.h"
+#include "daemon/store/scan.h"
 
 struct identity {
     uint64_t filesystem; /* its type */
@@ -34,14 +34,6 @@ struct usage {
     uint64_t bytes_read;
     uint64_t appends;
     uint64_t records_appended;
-};
-
-/* A scan that can be taken up again. */
-struct scan {
-    struct prefix prefix;
-    rec_file *file;
-    rec_scanner *scanner;
-    uint64_t content_id;
 };
 
 struct shard {
@@ -128,19 +120,6 @@ void shard_forget_mapping(struct shard *shard);
 /* Notes that the payload at `offset`, in the given content, was found damaged or sound. */
 void shard_note_payload(struct shard *shard, uint64_t content_id, uint64_t offset, bool is_damaged);
 void shard_add_usage(struct shard *shard, const struct usage *usage);
-
-/*
- * Saves `facts` if they are worth it, and then gives them the saved index. While the file is in
- * use, it takes more news to be worth it than when `is_leaving`.
- */
-void shard_save_blocking(struct shard *shard, struct facts *facts, bool is_leaving);
-
-/* With `saving` held: these facts are in the cache. */
-void shard_note_saved(struct shard *shard, const struct facts *facts);
-
-void scan_fini(struct scan *scan);
-/* Whether a scanner's status says how the file ends, and not that we failed to read it. */
-bool scan_has_ended(rec_status status);
 
 /* Visits up to `limit` shards, the most recently opened first, each with its lock held. */
 void shards_visit(size_t limit, void (*visit)(const struct shard *, void *), void *context);

@@ -38,7 +38,7 @@ static void release(struct task *task)
     }
     if (view->shard)
         shard_unref_blocking(view->shard);
-    spare_shards += view->is_one_of_many;
+    spare_shards += view->is_in_dataset;
     free(view->name);
     free(view);
 }
@@ -81,18 +81,18 @@ static void index_reached(struct index_waiter *waiter)
         view->unpacked = unpacked_for(view->shard, facts);
     /* A mapping and a notice need no descriptor once they are made. */
     if (facts->is_record_file && !view->shard->is_remote &&
-        (view->is_open || opening->is_one_of_many) &&
+        (view->is_open || opening->is_in_dataset) &&
         view_begin_use_blocking(view, NULL) == REC_OK) {
         view->mapping = view->unpacked ? NULL : shard_map_blocking(view->shard, facts->stamp.size);
-        view->notice = opening->is_one_of_many ? notice_for_blocking(view->shard->fd) : NULL;
+        view->notice = opening->is_in_dataset ? notice_for_blocking(view->shard->fd) : NULL;
         view_end_use_blocking(view);
     }
     opening->done(opening);
 }
 
-static void keep_open_if_possible(struct view *view, bool is_one_of_many)
+static void keep_open_if_possible(struct view *view, bool is_in_dataset)
 {
-    int64_t least = is_one_of_many ? kept_for_single_files : 0;
+    int64_t least = is_in_dataset ? kept_for_single_files : 0;
     view->is_open = atomic_fetch_sub(&spare_descriptors, 1) > least;
     if (!view->is_open) {
         spare_descriptors++;
@@ -109,8 +109,8 @@ static void open_file(struct task *task)
     waiter->goal = opening->goal;
     waiter->done = index_reached;
     waiter->status = REC_OK;
-    view->is_one_of_many = opening->is_one_of_many;
-    if (view->is_one_of_many && --spare_shards < 0)
+    view->is_in_dataset = opening->is_in_dataset;
+    if (view->is_in_dataset && --spare_shards < 0)
         waiter->status = rec_fail(&waiter->error, REC_BUSY, REC_NO_OFFSET,
                                   "the data sets in use have as many shards as --memory allows; "
                                   "retry when some have been idle for 10 s");
@@ -122,7 +122,7 @@ static void open_file(struct task *task)
         waiter->status = shard_open_blocking(view->name, FOR_READING, &view->shard, &waiter->error);
     if (waiter->status == REC_OK) {
         waiter->status = examine_blocking(view->shard, &waiter->error);
-        keep_open_if_possible(view, opening->is_one_of_many);
+        keep_open_if_possible(view, opening->is_in_dataset);
     }
     if (waiter->status != REC_OK) {
         index_reached(waiter);

@@ -21,7 +21,7 @@ struct view {
     struct facts facts;
 
     char *name;
-    bool is_one_of_many;
+    bool is_in_dataset;
     atomic_uint refs;
     struct task release;
 };
@@ -30,7 +30,7 @@ struct view {
 struct opening {
     const char *name; /* empty for the only file */
     struct goal goal;
-    bool is_one_of_many;                   /* a shard of a data set */
+    bool is_in_dataset;
     void (*done)(struct opening *opening); /* called later, in a pool */
 
     struct view *view; /* a new reference; or NULL, with the error in waiter.error */

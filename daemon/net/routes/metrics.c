@@ -3,7 +3,6 @@
  * outside the budget, so that it still answers when the pools or the memory are exhausted.
  */
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "daemon/net/census.h"
 #include "daemon/net/routes/reply.h"

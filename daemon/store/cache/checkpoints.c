@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "bytes.h"
-#include "daemon/base/pool.h"
+#include "daemon/base/util.h"
 
 #define SLOT_HEAD 12
 #define SLOT_SIZE (SLOT_HEAD + REC_MAX_CHECKPOINT)

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "daemon/base/pool.h"
+#include "daemon/base/util.h"
 
 #define SECTOR 512
 

@@ -112,7 +112,7 @@ static void take_next(struct worker *worker)
     worker->place = place;
     worker->opening = (struct opening){.name = build->names[place],
                                        .goal = GOAL_WHOLE_FILE,
-                                       .is_one_of_many = true,
+                                       .is_in_dataset = true,
                                        .done = shard_opened};
     view_start_opening(&worker->opening);
 }

@@ -8,7 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "daemon/base/pool.h"
+#include "daemon/base/util.h"
 #include "daemon/store/examine.h"
 #include "daemon/store/write/commit.h"
 #include "daemon/store/write/naming.h"
