@@ -1,4 +1,4 @@
-/* calls_dataset.c: DATASET and PROGRESS. Reads of a data set share calls.c with those of a file. */
+/* calls_dataset.c: DATASET and PROGRESS. Reads of a data set are in calls_read.c. */
 #include "proto/client_dataset.h"
 
 #include "proto/exchange.h"
@@ -25,9 +25,7 @@ static rec_status send_dataset(struct client *client, uint16_t flags,
                                const struct wire_dataset *request, struct wire_bytes *body,
                                rec_error *err)
 {
-    rec_status status = client_connect(client, NULL, err);
-    if (status == REC_OK)
-        status = exchange_prepare(client, wire_put_dataset(NULL, flags, request), err);
+    rec_status status = exchange_begin(client, wire_put_dataset(NULL, flags, request), err);
     if (status != REC_OK)
         return status;
     wire_put_dataset(client->request.data, flags, request);
@@ -73,9 +71,7 @@ rec_status client_dataset(struct client *client, uint16_t flags, const struct wi
 
 rec_status client_progress(struct client *client, struct wire_progress *progress, rec_error *err)
 {
-    rec_status status = client_connect(client, NULL, err);
-    if (status == REC_OK)
-        status = exchange_prepare(client, 0, err);
+    rec_status status = exchange_begin(client, 0, err);
     if (status != REC_OK)
         return status;
     struct wire_progress reply = {0};

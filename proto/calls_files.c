@@ -6,9 +6,7 @@
 rec_status client_files(struct client *client, uint16_t flags, const struct wire_files *request,
                         struct wire_files_reply *page, rec_error *err)
 {
-    rec_status status = client_connect(client, NULL, err);
-    if (status == REC_OK)
-        status = exchange_prepare(client, wire_put_files(NULL, request), err);
+    rec_status status = exchange_begin(client, wire_put_files(NULL, request), err);
     if (status != REC_OK)
         return status;
     wire_put_files(client->request.data, request);

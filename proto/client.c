@@ -151,3 +151,9 @@ rec_status client_connect(struct client *client, struct wire_hello_reply *limits
         *limits = client->limits;
     return status;
 }
+
+rec_status exchange_begin(struct client *client, size_t size, rec_error *err)
+{
+    rec_status status = client_connect(client, NULL, err);
+    return status == REC_OK ? exchange_prepare(client, size, err) : status;
+}

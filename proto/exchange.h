@@ -8,8 +8,10 @@
 
 #include <limits.h>
 
-/* An error body with the longest strings. The other fields of READ and INFO fit twice that. */
+/* An error body with the longest strings. */
 #define EXCHANGE_MAX_ERROR (16 + 2 * (2 + (uint64_t)UINT16_MAX))
+/* Enough for all but the frames and lists of any reply. */
+#define EXCHANGE_MAX_FIELDS (2 * EXCHANGE_MAX_ERROR)
 
 struct client {
     char *addresses; /* back to back, each with its terminator */
@@ -44,6 +46,8 @@ struct exchange {
 
 /* Sizes client->request for a body of `size` bytes, which the caller then encodes there. */
 rec_status exchange_prepare(struct client *client, size_t size, rec_error *err);
+/* Connects if need be, and only then prepares, since HELLO uses client->request too. */
+rec_status exchange_begin(struct client *client, size_t size, rec_error *err);
 /* Sends the request and receives the reply. Disconnects unless the server's answer is sound. */
 rec_status exchange_run(struct client *client, struct exchange *exchange, rec_error *err);
 /* Reports an error that the server sent. */
@@ -62,6 +66,22 @@ static inline struct patience exchange_patience(const struct client *client, uin
 static inline bool exchange_is_status(uint8_t number)
 {
     return number <= REC_OUTCOME_UNKNOWN;
+}
+
+static inline bool exchange_is_generation(uint64_t generation, const struct wire_file *asked)
+{
+    return generation != 0 && (asked->generation == 0 || generation == asked->generation);
+}
+
+static inline bool exchange_span_covers(const struct wire_span *span, size_t frame_bytes)
+{
+    return span->offset <= INT64_MAX && span->next_offset == span->offset + frame_bytes;
+}
+
+static inline void exchange_skip_frame(struct wire_bytes *frames, const rec_record *record)
+{
+    frames->data += record->size + REC_FRAME_OVERHEAD;
+    frames->size -= record->size + REC_FRAME_OVERHEAD;
 }
 
 #endif

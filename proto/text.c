@@ -1,6 +1,8 @@
 /* text.c: numbers and UTF-8, whatever the locale. */
 #include "proto/text.h"
 
+#include "utf8.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -87,22 +89,8 @@ bool text_to_ms(const char *seconds, uint64_t *ms)
 
 size_t text_utf8_length(const char *text)
 {
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    const uint8_t *bytes = (const uint8_t *)text;
-    if (bytes[0] < 0x80)
-        return bytes[0] != 0;
-    if (bytes[0] < 0xC0 || bytes[0] >= 0xF8)
-        return 0;
-
-    size_t length = 2 + (bytes[0] >= 0xE0) + (bytes[0] >= 0xF0);
-    uint32_t point = bytes[0] & (0x7FU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xC0) != 0x80)
-            return 0;
-        point = point << 6 | (bytes[i] & 0x3FU);
-    }
-    bool surrogate = point >= 0xD800 && point <= 0xDFFF;
-    return point < smallest[length] || point > 0x10FFFF || surrogate ? 0 : length;
+    uint32_t point;
+    return *text ? utf8_next((const uint8_t *)text, strnlen(text, 4), &point) : 0;
 }
 
 static bool is_control(const uint8_t *character)

@@ -8,6 +8,7 @@
 #include "lib/decode/message.h"
 #include "lib/decode/schemaless.h"
 #include "lib/decode/text.h"
+#include "lib/shards/names.h"
 #include "lib/status.h"
 
 /* Examples need up to 36 times their size. Hostile payloads, all empty tensors, would need 150. */
@@ -54,11 +55,9 @@ static rec_type type_by_name(const char *file_name)
 {
     if (!file_name)
         return REC_TYPE_GUESS;
-    const char *slash = strrchr(file_name, '/');
-    const char *base = slash ? slash + 1 : file_name;
-    if (strstr(base, "tfdbg_events"))
+    if (strstr(names_base(file_name), "tfdbg_events"))
         return REC_TYPE_DEBUG_EVENT;
-    return strstr(base, "tfevents") ? REC_TYPE_EVENT : REC_TYPE_GUESS;
+    return names_is_event_log(file_name) ? REC_TYPE_EVENT : REC_TYPE_GUESS;
 }
 
 /* A message starts with a tag, which is a control character for the fields 1 to 3. */

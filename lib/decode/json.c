@@ -3,7 +3,7 @@
 
 #include "lib/decode/decimal.h"
 #include "lib/decode/field.h"
-#include "lib/decode/utf8.h"
+#include "lib/utf8.h"
 
 #include <math.h>
 

@@ -3,8 +3,8 @@
 
 #include "lib/decode/field.h"
 #include "lib/decode/map.h"
-#include "lib/decode/utf8.h"
 #include "lib/pb.h"
+#include "lib/utf8.h"
 
 /* NOLINTBEGIN(misc-no-recursion): MESSAGE_MAX_DEPTH bounds it. */
 

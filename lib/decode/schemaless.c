@@ -3,7 +3,7 @@
 
 #include "lib/decode/json.h"
 #include "lib/decode/message.h"
-#include "lib/decode/utf8.h"
+#include "lib/utf8.h"
 
 #include <stdlib.h>
 

@@ -6,12 +6,12 @@
 
 #include "lib/decode/json.h"
 #include "lib/decode/message.h"
-#include "lib/decode/utf8.h"
 #include "lib/graph/api_def.h"
 #include "lib/graph/memory.h"
 #include "lib/graph/text_format.h"
 #include "lib/graph/text_token.h"
 #include "lib/status.h"
+#include "lib/utf8.h"
 
 #include <stdlib.h>
 

@@ -1,9 +1,9 @@
 /* sources.c: a dump's source files. They are read in place, since their text need not be UTF-8. */
 #include "lib/graph/sources.h"
 
-#include "lib/decode/utf8.h"
 #include "lib/graph/multiline.h"
 #include "lib/graph/wiring.h"
+#include "lib/utf8.h"
 
 /* In DebugEvent, and in SourceFile. */
 #define SOURCE_FILE 4

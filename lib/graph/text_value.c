@@ -2,8 +2,8 @@
 #include "lib/graph/text_value.h"
 
 #include "lib/decode/field.h"
-#include "lib/decode/utf8.h"
 #include "lib/status.h"
+#include "lib/utf8.h"
 
 #include <errno.h>
 #include <locale.h>

@@ -1,6 +1,7 @@
 /* trace_files.c: tells from a file's name which files its trace info comes from. */
 #include "record_graph.h"
 
+#include "lib/shards/names.h"
 #include "lib/status.h"
 
 #include <stdio.h>
@@ -13,8 +14,7 @@ static size_t dump_stem_size(const char *path)
     static const char *const suffixes[] = {
         "metadata", "source_files", "stack_frames", "graphs", "execution", "graph_execution_traces",
     };
-    const char *slash = strrchr(path, '/');
-    const char *base = slash ? slash + 1 : path;
+    const char *base = names_base(path);
     const char *dot = strrchr(base, '.');
     if (!dot || !strstr(base, "tfdbg_events"))
         return 0;

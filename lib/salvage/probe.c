@@ -6,8 +6,6 @@
 #include "salvage/unpack.h"
 #include "status.h"
 
-#include <stdlib.h>
-
 #define SEARCH_SIZE 4096
 /* A trial is short, since a file may hold a candidate every few bytes. */
 #define TRIAL_INPUT 1024

@@ -1,8 +1,8 @@
 /* fuzz_decode.c: decodes the input as each type, in both formats. */
 #include "tests/fuzz/fuzz.h"
 
-#include "lib/decode/utf8.h"
 #include "lib/record_decode.h"
+#include "lib/utf8.h"
 
 #include <cJSON.h>
 

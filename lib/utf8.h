@@ -1,6 +1,6 @@
 /* utf8.h: reads UTF-8 whatever the locale is. */
-#ifndef DECODE_UTF8_H
-#define DECODE_UTF8_H
+#ifndef RECORD_UTF8_H
+#define RECORD_UTF8_H
 
 #include <stdbool.h>
 #include <stddef.h>
