@@ -8,6 +8,8 @@
 #include "daemon/store/names.h"
 
 #define MAX_REPLACEMENTS 3
+/* At a time, for one request. Their memory cannot be refused, so it must stay small. */
+#define MAX_OPENINGS 128
 #define COLD_INDEX_MS 1000
 
 static void advance(struct request *request);
@@ -102,6 +104,8 @@ static void opened(void *context, struct handle *handle, const rec_error *error,
 static bool open_targets(struct request *request)
 {
     EACH_TARGET(target, request) {
+        if (request->opening_count == MAX_OPENINGS)
+            break;
         bool must_open = target->must_open || target->is_changed;
         target->must_open = target->is_changed = false;
         if (target->error || (target->handle && !must_open))
