@@ -10,10 +10,8 @@
 
 #include "proto/text.h"
 
-void require(bool holds, const char *what)
+void give_up(const char *what)
 {
-    if (holds)
-        return;
     fprintf(stderr, "%s: cannot %s: %s\n", program_invocation_short_name, what, strerror(errno));
     exit(1);
 }

@@ -5,7 +5,14 @@
 #include "proto/address.h"
 #include "proto/wire.h"
 
-void require(bool holds, const char *what);
+_Noreturn void give_up(const char *what);
+
+static inline void require(bool holds, const char *what)
+{
+    if (!holds)
+        give_up(what);
+}
+
 uint64_t now_ns(void);
 uint64_t number_of(const char *text, uint64_t most);
 struct address address_of(const char *text);

@@ -79,7 +79,8 @@ static const char *parse_line(struct tokens *tokens, char *line)
     const char *more = strtok_r(NULL, SPACE, &rest);
     bool may_write = !strcasecmp(kind, "write");
     if ((!may_write && strcasecmp(kind, "read") != 0) || !text || (more && more[0] != '#'))
-        return "expected \"read TOKEN\" or \"write TOKEN\"";
+        return strstr(kind, "\xc2\xa0") ? "there is a no-break space; type a plain one"
+                                        : "expected \"read TOKEN\" or \"write TOKEN\"";
     if (text[0] == '#')
         return "the token is missing, since # starts a comment";
     if (!strcmp(text, "TOKEN"))

@@ -102,7 +102,7 @@ rec_status positions_parse(struct request *request, const char *body, size_t siz
         }
     }
     if (!take(&at, "]") || !take(&at, "}"))
-        return fail_form(request, body, at, "the end of the list, and no other key,");
+        return fail_form(request, body, at, "its closing brackets, with no further comma or key,");
     skip_space(&at);
     return at == body + size ? REC_OK : fail_form(request, body, at, "its end");
 }
