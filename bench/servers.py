@@ -52,7 +52,7 @@ def recordd(
     """Its ports are HTTP's and the binary protocol's."""
     ports = free_ports(2)
     command = [
-        *(program or [settings.build / "recordd"]),
+        *(program or [str(settings.build / "recordd")]),
         *("--threads", 1, *flags),
         *("--http", f"127.0.0.1:{ports[0]}", "--binary", f"127.0.0.1:{ports[1]}"),
         *("--cache-dir", settings.scratch / "cache", "--state-dir", settings.scratch / "state"),
