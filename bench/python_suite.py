@@ -18,7 +18,7 @@ def run(settings: Settings) -> None:
     python = settings.build.parent / "venv-bench/bin/python"
     program = Path(__file__).with_name("python_readers.py")
     environment = os.environ | {
-        "PYTHONPATH": str(settings.build / "python"),
+        "PYTHONPATH": str(settings.build / "site-packages"),
         "TF_CPP_MIN_LOG_LEVEL": "2",
     }
     with servers.recordd(settings, folder) as ours:

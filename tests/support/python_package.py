@@ -5,7 +5,8 @@ import sys
 
 from support.programs import BUILD, BUILD_DEADLINE_S, SOURCE, run
 
-FOLDER = BUILD / "python"
+# Not "python": make dist would add what the build has under that name to the sources.
+FOLDER = BUILD / "site-packages"
 
 
 def make_importable():
