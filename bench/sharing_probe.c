@@ -13,6 +13,9 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #define SLOT_BITS 22
 
@@ -53,6 +56,13 @@ int pthread_mutex_lock(pthread_mutex_t *mutex)
         next = (int (*)(pthread_mutex_t *))dlsym(RTLD_NEXT, "pthread_mutex_lock");
     note(mutex, true);
     return next(mutex);
+}
+
+/* On a shared core, a line moves only when threads take turns, so they do after every reply. */
+ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
+{
+    sched_yield();
+    return syscall(SYS_sendmsg, fd, message, flags);
 }
 
 #define HOOK(result, name, parameters, is_write, action)                                           \
