@@ -2,7 +2,7 @@
 how reads scale, so sharing_probe.c counts the lines that would move between four."""
 
 import os
-import platform
+import re
 import urllib.request
 from collections.abc import Callable
 from functools import partial
@@ -26,17 +26,17 @@ def run(settings: Settings) -> None:
     count, probe = settings.scratch / "moves", settings.scratch / "sharing_probe.so"
     count.write_bytes(bytes(8))
     source = Path(__file__).with_name("sharing_probe.c")
-    output_of(["cc", "-O2", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", str(probe), str(source)])
+    build = settings.build.with_name("threads")
+    daemon = os.fspath(build / ".libs/recordd")
+    (runtime,) = re.findall(r"NEEDED +(libtsan\S+)", output_of(["objdump", "-p", daemon]))
+    flags = ["-O2", "-D_GNU_SOURCE", "-shared", "-fPIC", f"-Wl,-soname,{runtime}"]
+    output_of(["cc", *flags, "-o", str(probe), str(source)])
     requests = save_requests(
         settings.scratch / "sharing-requests",
         (record_request(DATA, numbers).encode() for numbers in DATA.draws(1)),
     )
-    build = settings.build.with_name("threads")
-    program = [
-        *("setarch", platform.machine(), "-R", "env", f"LD_PRELOAD={probe}"),
-        *(f"LD_LIBRARY_PATH={build}/lib/.libs", f"SHARING_COUNT={count}"),
-        *("TSAN_OPTIONS=report_bugs=0", os.fspath(build / ".libs/recordd")),
-    ]
+    libraries = f"LD_PRELOAD={probe}", f"LD_LIBRARY_PATH={build}/lib/.libs"
+    program = ["env", *libraries, f"SHARING_COUNT={count}", daemon]
 
     def report(title: str, load: Callable[[int], Outcome], batch: int) -> None:
         load(1)

@@ -1,9 +1,9 @@
 /*
  * sharing_probe.c: counts the cache lines that would move between cores if each thread had its own.
  *
- * It is preloaded into a build for ThreadSanitizer, and takes over the calls that the compiler has
- * put at each load and store. It also sees every mutex, in libraries too. The count is the first
- * eight bytes of the file that SHARING_COUNT names.
+ * It stands in for the runtime of a build for ThreadSanitizer, and so gets the calls that the
+ * compiler has put at each load and store. It also sees every mutex, in libraries too. The count is
+ * the first eight bytes of the file that SHARING_COUNT names.
  */
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -106,3 +106,14 @@ PLAIN(_range)
 ATOMIC(8)
 ATOMIC(32)
 ATOMIC(64)
+
+#define IGNORED(name)                                                                              \
+    void __tsan_##name(void);                                                                      \
+    void __tsan_##name(void)                                                                       \
+    {                                                                                              \
+    }
+
+IGNORED(init)
+IGNORED(func_entry)
+IGNORED(func_exit)
+IGNORED(atomic_signal_fence)
