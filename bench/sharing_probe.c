@@ -58,6 +58,12 @@ int pthread_mutex_lock(pthread_mutex_t *mutex)
     return next(mutex);
 }
 
+/* The build asks for no version of it, and would get the oldest, which refuses a null buffer. */
+char *realpath(const char *name, char *resolved)
+{
+    return ((char *(*)(const char *, char *))dlsym(RTLD_NEXT, "realpath"))(name, resolved);
+}
+
 /* On a shared core, a line moves only when threads take turns, so they do after every reply. */
 ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
 {
