@@ -16,8 +16,7 @@ rec_status account_refuse(const struct account *account, uint64_t more, rec_erro
 {
     if (account->held + account->besides + more > budget_size())
         return fail_too_large(err);
-    return rec_fail(err, REC_BUSY, REC_NO_OFFSET,
-                    "other requests hold all the memory that --memory allows; retry shortly");
+    return budget_fail_busy(err);
 }
 
 static rec_status take(void *context, size_t size, rec_error *err)

@@ -87,6 +87,12 @@ bool budget_take(uint64_t bytes)
     return true;
 }
 
+rec_status budget_fail_busy(rec_error *err)
+{
+    return rec_fail(err, REC_BUSY, REC_NO_OFFSET,
+                    "other requests hold all the memory that --memory allows; retry shortly");
+}
+
 void budget_overdraw(uint64_t bytes)
 {
     if (!budget_take(bytes))

@@ -7,8 +7,7 @@
 #ifndef DAEMON_BUDGET_H
 #define DAEMON_BUDGET_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "record.h"
 
 void budget_init(uint64_t bytes);
 /* On each loop. */
@@ -17,6 +16,8 @@ void budget_start(void);
 void budget_settle(void);
 
 bool budget_take(uint64_t bytes);
+/* The error for what could not be taken now, but may fit later. */
+rec_status budget_fail_busy(rec_error *err);
 /* Whether one more connection of that size fits. */
 bool budget_has_room(uint64_t bytes);
 /* For what cannot be refused any more. The caller sees to it that there is little of that. */

@@ -110,8 +110,7 @@ static rec_status fail_for_memory(uint64_t bytes, rec_error *err)
                         "this needs %" PRIu64 " bytes of memory, and --memory allows %" PRIu64
                         "; ask for less at once",
                         bytes, budget_size());
-    return rec_fail(err, REC_BUSY, REC_NO_OFFSET,
-                    "other requests hold all the memory that --memory allows; retry shortly");
+    return budget_fail_busy(err);
 }
 
 rec_status bufs_hold(uint64_t *held, uint64_t bytes, rec_error *err)
